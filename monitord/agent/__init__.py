@@ -1,0 +1,1 @@
+"""Reads one host and sends its features."""

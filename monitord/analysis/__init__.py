@@ -1,0 +1,1 @@
+"""Offline work on tables: replay, evaluate, inspect, reports and the fleet simulator."""

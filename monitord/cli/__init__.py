@@ -1,0 +1,51 @@
+"""The `monitord` command. Each subcommand is a module with `add_arguments` and `run`, imported only when called."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from monitord import __version__
+from monitord.errors import UserError
+
+COMMANDS = {
+    "server": "run the daemon",
+    "agent": "send this machine's features to a daemon",
+    "demo": "run the daemon on a simulated fleet",
+    "status": "show the fleet, worst first",
+    "explain": "say why a host has its score",
+    "accept": "take a host's or group's present behaviour as normal",
+    "maintenance": "neither alert on nor learn from some hosts for a while",
+    "forget": "drop a retired host",
+    "incidents": "list incidents",
+    "verdict": "mark an incident real or false",
+    "replay": "backtest on a table or on Prometheus history",
+    "evaluate": "choose and test a threshold on labelled data",
+    "inspect": "show each feature's distribution and best transform",
+    "check-config": "check a config file",
+    "token": "make and revoke credentials",
+    "examples": "write out the example configs, rules and units",
+}
+USER_ERROR = 2
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="monitord", description="Finds the sick machine in a fleet.")
+    parser.add_argument("--version", action="version", version=f"monitord {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if words[:1] == [name]:
+            module = importlib.import_module(f"monitord.cli.{name.replace('-', '_')}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    arguments = parser.parse_args(words)
+    try:
+        return int(arguments.run(arguments))
+    except UserError as error:
+        print(f"monitord {arguments.command}: {error}", file=sys.stderr)
+        return USER_ERROR
+    except KeyboardInterrupt:
+        return INTERRUPTED

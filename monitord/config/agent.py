@@ -1,0 +1,7 @@
+"""The `agent` section."""
+
+from monitord.config.section import Section
+
+
+class AgentConfig(Section, frozen=True):
+    pass

@@ -1,0 +1,36 @@
+"""The whole config file. The agent, the daemon and the offline commands read the same schema."""
+
+import math
+from typing import Any
+
+from monitord.config.agent import AgentConfig
+from monitord.config.detection import Detection, DetectionConfig, FeatureConfig, GroupConfig
+from monitord.config.hosts import HostsConfig
+from monitord.config.operations import OperationsConfig
+from monitord.config.prometheus import PrometheusConfig
+from monitord.config.section import Section
+from monitord.config.server import ServerConfig
+from monitord.durations import Duration
+
+
+class Config(Section, frozen=True):
+    interval: Duration = Duration(10)
+    detection: DetectionConfig = DetectionConfig()
+    features: dict[str, FeatureConfig] = {}
+    groups: dict[str, GroupConfig] = {}
+    hosts: HostsConfig = HostsConfig()
+    server: ServerConfig = ServerConfig()
+    operations: OperationsConfig = OperationsConfig()
+    prometheus: PrometheusConfig = PrometheusConfig()
+    agent: AgentConfig = AgentConfig()
+
+    def detection_for(self, group: str) -> Detection:
+        overrides = self.groups.get(group) or GroupConfig()
+        given: dict[str, Any] = {}
+        for layer in (self.detection, overrides.detection):
+            if layer.tail_probability is not None:
+                given.pop("log_epsilon", None)
+            given |= layer.given()
+            if "epsilon" in given:
+                given["log_epsilon"] = math.log(given.pop("epsilon"))
+        return Detection(self.interval, (self.features, overrides.features), overrides.ephemeral, **given)

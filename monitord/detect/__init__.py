@@ -1,0 +1,1 @@
+"""The engine and its models. Nothing here does I/O or reads a clock."""

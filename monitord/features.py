@@ -1,0 +1,99 @@
+"""The feature catalogue: what each built-in feature means, and how any feature is modelled."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+Direction = Literal["up", "down", "both"]
+Transform = Literal["none", "log", "power", "yeo_johnson"]
+Unit = Literal["none", "ratio", "seconds", "bytes", "bytes_per_second", "per_second"]
+Names = Annotated[tuple[str, ...], Meta(min_length=1)]
+
+
+class Ratio(Struct, frozen=True, forbid_unknown_fields=True):
+    """scale × Σ numerator / (Σ denominator + floor). The floor keeps it finite when the denominator is idle."""
+
+    numerator: Names
+    denominator: Names
+    floor: Annotated[float, Meta(gt=0)] = 1e-9
+    scale: Annotated[float, Meta(gt=0)] = 1.0
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.numerator + self.denominator
+
+    def of(self, values: Mapping[str, Any]) -> Any:
+        """Works on numbers and on arrays alike."""
+        above = sum(values[name] for name in self.numerator)
+        below = sum(values[name] for name in self.denominator)
+        return self.scale * above / (abs(below) + self.floor)
+
+
+class Feature(Struct, frozen=True):
+    """The defaults suit a feature of unknown unit: none of them depends on its scale."""
+
+    name: str
+    title: str
+    unit: Unit = "none"
+    transform: Transform = "none"  # log(x + offset), (x + offset) ** power, or Yeo-Johnson with λ = power
+    offset: float = 0.0
+    power: float = 1.0
+    min_deviation: float = 0.0  # the smallest change that matters, in the feature's own unit
+    direction: Direction = "both"
+    ratio: Ratio | None = None  # derived when a source has the inputs and not the feature
+    enabled: bool = True
+
+    @property
+    def definition(self) -> str:
+        """What was learnt under one definition says nothing under another."""
+        return repr((self.transform, self.offset, self.power, self.ratio))
+
+
+def _share(name: str, title: str, min_deviation: float, direction: Direction) -> Feature:
+    return Feature(name, title, "ratio", min_deviation=min_deviation, direction=direction)
+
+
+def _logged(name: str, title: str, unit: Unit, min_deviation: float, direction: Direction) -> Feature:
+    """Rates vary by factors, so they are modelled as logarithms; the offset flattens what is too small to matter."""
+    return Feature(name, title, unit, "log", min_deviation, min_deviation=min_deviation, direction=direction)
+
+
+CPU_NETWORK_RATIO = Ratio(
+    numerator=("cpu_busy_ratio",),
+    denominator=("network_receive_bytes_per_second", "network_transmit_bytes_per_second"),
+    floor=1e4,
+    scale=1e6,
+)
+
+CATALOGUE = {
+    feature.name: feature
+    for feature in (
+        _share("cpu_busy_ratio", "CPU busy", 0.03, "both"),
+        _share("cpu_iowait_ratio", "CPU I/O wait", 0.02, "up"),
+        _share("cpu_steal_ratio", "CPU steal", 0.02, "up"),
+        _logged("load_per_core", "load per core", "none", 0.2, "up"),
+        _share("memory_used_ratio", "memory used", 0.03, "up"),
+        _logged("swap_bytes_per_second", "swap traffic", "bytes_per_second", 1e5, "up"),
+        _logged("disk_accesses_per_second", "disk accesses", "per_second", 5, "both"),
+        _logged("disk_read_bytes_per_second", "disk reads", "bytes_per_second", 1e5, "both"),
+        _logged("disk_write_bytes_per_second", "disk writes", "bytes_per_second", 1e4, "both"),
+        _logged("disk_latency_seconds", "disk latency", "seconds", 0.002, "up"),
+        _logged("network_receive_bytes_per_second", "network in", "bytes_per_second", 1e3, "both"),
+        _logged("network_transmit_bytes_per_second", "network out", "bytes_per_second", 1e3, "both"),
+        _logged("network_errors_per_second", "network errors", "per_second", 1, "up"),
+        _logged("tcp_retransmits_per_second", "TCP retransmits", "per_second", 5, "up"),
+        _logged("context_switches_per_second", "context switches", "per_second", 500, "both"),
+        Feature(
+            "cpu_network_ratio",
+            "CPU per MB/s of traffic",
+            transform="log",
+            offset=0.1,
+            min_deviation=0.1,
+            direction="up",
+            ratio=CPU_NETWORK_RATIO,
+        ),
+    )
+}

@@ -1,0 +1,1 @@
+"""Turns files and Prometheus queries into samples."""

@@ -1,0 +1,1 @@
+"""The daemon: HTTP, the interval loop, metrics, stored state and the status page."""
