@@ -1,7 +1,74 @@
 """The `agent` section."""
 
+from __future__ import annotations
+
+from ipaddress import ip_address
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
 from monitord.config.section import Section
+from monitord.durations import DAY, HOUR, Duration
+from monitord.wire import DEFAULT_PORT, SAMPLES_PATH
+
+
+class Endpoint(NamedTuple):
+    """Where samples are posted."""
+
+    tls: bool
+    host: str
+    port: int
+    path: str
+
+    @classmethod
+    def parse(cls, url: str) -> Endpoint:
+        if "@" in url or "?" in url:  # checked first, and not quoted: it may hold a password
+            raise ValueError("a server's URL takes no user, password or query; put the token in agent.token_file")
+        try:
+            parts = urlsplit(url)
+            tls = parts.scheme == "https"
+            port = parts.port or (443 if tls else 80)
+            host = (parts.hostname or "").encode("idna").decode()
+        except ValueError as error:
+            raise ValueError(f"{url!r} is not a server's URL: {error}") from None
+        if parts.scheme not in ("http", "https") or not host or not all("!" <= letter <= "~" for letter in url):
+            raise ValueError(f"{url!r} is not a server's URL; write one such as https://monitord.example:{DEFAULT_PORT}")
+        return cls(tls, host, port, parts.path.rstrip("/").removesuffix(SAMPLES_PATH) + SAMPLES_PATH)
+
+    @property
+    def loopback(self) -> bool:
+        try:
+            return ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
 
 
 class AgentConfig(Section, frozen=True):
-    pass
+    servers: tuple[str, ...] = (f"http://127.0.0.1:{DEFAULT_PORT}",)
+    host: str | None = None
+    group: str | None = None
+    labels: dict[str, str] = {}
+    token_file: str | None = None
+    ca_file: str | None = None
+    private_link: bool = False
+    buffer: Duration = Duration(HOUR)
+    textfile_directory: str | None = None
+    disks: tuple[str, ...] = ()
+    network_interfaces: tuple[str, ...] = ()
+    proc_root: str = "/proc"
+    sys_root: str = "/sys"
+
+    def __post_init__(self) -> None:
+        if not self.servers:
+            raise ValueError("servers needs at least one URL")
+        for url in self.servers:
+            endpoint = Endpoint.parse(url)
+            if self.token_file and not (endpoint.tls or endpoint.loopback or self.private_link):
+                raise ValueError(
+                    f"the token would travel to {url} in clear; use https://, "
+                    "or set agent.private_link: true if a VPN or a private network protects the link"
+                )
+        for key, name in (("host", self.host), ("group", self.group)):
+            if name is not None and not (name.strip() and name.isprintable()):
+                raise ValueError(f"{key} must be one line of text, not {name!r}")
+        if not 0 < self.buffer <= DAY:
+            raise ValueError("buffer must be above 0 and at most 1d")
