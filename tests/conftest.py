@@ -1,0 +1,77 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.machine import program, public_data_folder
+from tests.support.stack import Stack
+
+LOG_TAIL = 6000
+QUIET_CHROMIUM = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.failed:
+        for live in Stack.live:
+            report.sections += [(f"log of {child.folder.name}", child.log[-LOG_TAIL:]) for child in live.processes]
+    return report
+
+
+@pytest.fixture
+def stack(tmp_path_factory):
+    with Stack(tmp_path_factory.mktemp("stack")) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def module_stack(tmp_path_factory):
+    with Stack(tmp_path_factory.mktemp("stack")) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    folder = public_data_folder()
+    if not folder.is_dir():
+        pytest.skip(f"the public data sets are not in {folder}; set MONITORD_DATA to their folder")
+    return folder
+
+
+# Module scope, because Playwright keeps an event loop running that would break a later test's asyncio.run.
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    executable = program("chromium")
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=executable, args=QUIET_CHROMIUM)
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def page(browser):
+    """A fresh tab. An uncaught JavaScript error fails the test."""
+    errors = []
+    with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
+        tab = context.new_page()
+        tab.on("pageerror", lambda error: errors.append(error))
+        yield tab
+    assert not errors
