@@ -1,0 +1,247 @@
+"""The one detector behind the daemon and `replay`: samples and a time go in, verdicts and events come out.
+
+    engine.add(samples)
+    for verdicts in engine.advance(now):
+        ...
+    events = engine.take_events()
+
+Results do not depend on how samples are split between calls. The engine is not thread-safe.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from itertools import repeat
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import structs
+
+from monitord.config.root import Config
+from monitord.detect import lifecycle
+from monitord.detect.arrays import Ints, State
+from monitord.detect.group import PeerGroup
+from monitord.detect.hosts import Hosts, Status
+from monitord.detect.inbox import Arrivals, Averages, average, tick_of
+from monitord.detect.verdicts import Event, Reason, Verdicts
+from monitord.samples import Samples
+
+_BLOCK_VALUES = 500_000  # bounds the memory of a block, and keeps it near the CPU's cache
+
+
+class Maintenance(NamedTuple):
+    """Covers the hosts that match the `hosts` glob, in `group` if one is given; hosts that join later too."""
+
+    hosts: str
+    group: str | None
+    until: float
+
+
+class Engine:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.hosts = Hosts()
+        self.groups: dict[str, PeerGroup] = {}
+        self.closed_until: float | None = None  # a sample from before this time is learnt, but not scored
+        self._events: list[Event] = []
+        self._maintenance: Sequence[Maintenance] = ()
+
+    def add(self, samples: Samples, heard_at: float | None = None) -> None:
+        """Queues samples. `heard_at` is when they arrived, which keeps a host that sends a backlog from being silent."""
+        if not len(samples.times):
+            return
+        slots = self._admit(samples)[samples.host_index]
+        np.minimum.at(self.hosts.first_seen, slots, samples.times)
+        if heard_at is not None:
+            self.hosts.last_heard[slots] = heard_at
+        arrivals = Arrivals(slots, samples.times, samples.features, samples.values)
+        for group, which in self._by_group(slots):
+            batch = arrivals if len(which) == len(slots) else arrivals.pick(which)
+            present = ~np.isnan(batch.values[0])
+            if not present.all():
+                present = ~np.isnan(batch.values).all(axis=0)
+            group.note_features((batch.features[index] for index in np.flatnonzero(present)), float(batch.times.max()))
+            group.inbox.append(batch)
+
+    def advance(self, now: float, alerting: bool = True) -> Iterator[Verdicts]:
+        """Closes every interval that has ended by `now`, group by group. Consume it whole.
+
+        While a block's verdicts are in hand, its group's `band` and `explain` speak of that block's end.
+        Without `alerting`, as for history, no flag changes and no host falls silent or is forgotten.
+        """
+        interval = self.config.interval
+        until = int(tick_of(now, interval)) * interval
+        for group in list(self.groups.values()):
+            if due := self._take_due(group, until):
+                yield from self._run(group, due, alerting)
+            lifecycle.review(group, self.hosts, until, alerting)
+            if not group.members.size:
+                del self.groups[group.name]
+        self.closed_until = max(until, self.closed_until or until)
+
+    def take_events(self) -> list[Event]:
+        events = self._events[:]
+        self._events.clear()
+        return events
+
+    def reconfigure(self, config: Config) -> None:
+        self.config = config
+        for name, group in self.groups.items():
+            group.configure(config.detection_for(name))
+
+    def resume(self, now: float) -> None:
+        """After a stop, a pause or a step of the clock: goes on from `now`, and gives hosts time to be heard again."""
+        hosts, interval = self.hosts, self.config.interval
+        self.closed_until = int(tick_of(now, interval)) * interval
+        for times in (hosts.first_seen, hosts.last_seen, hosts.last_heard):
+            times[times > now] = self.closed_until - interval
+        for group in self.groups.values():
+            slots = group.members.slots[hosts.status[group.members.slots] != Status.SILENT]
+            grace = now + lifecycle.silence_limit(group.settings)
+            hosts.excused_until[slots] = np.maximum(hosts.excused_until[slots], grace)
+
+    def excuse(self, names: Iterable[str], until: float) -> None:
+        """These hosts do not fall silent before `until`, which replaces an earlier excuse."""
+        slots = self._slots(names)
+        self.hosts.excused_until[slots[self.hosts.status[slots] != Status.SILENT]] = until
+
+    def accept(self, names: Iterable[str], now: float) -> None:
+        """Takes these hosts' present behaviour as normal, and closes their alerts."""
+        slots = self._slots(names)
+        for group, which in self._by_group(slots):
+            group.accept(slots[which], "accepted", now)
+            lifecycle.update_status(group, self.hosts, now)
+
+    def forget(self, names: Iterable[str], now: float) -> None:
+        slots = self._slots(names)
+        for group, which in self._by_group(slots):
+            lifecycle.forget(group, self.hosts, slots[which], now)
+
+    def set_maintenance(self, windows: Sequence[Maintenance], now: float) -> None:
+        """Replaces all windows. A covered host neither alerts nor is learnt from, and its open alert closes."""
+        self._maintenance = windows
+        self.hosts.maintenance_until[self.hosts.maintenance_until > now] = now
+        for group in self.groups.values():
+            self._cover(group, group.members.slots)
+            slots = group.members.slots
+            group.close(slots[self.hosts.maintenance_until[slots] > now], "maintenance", now)
+            lifecycle.update_status(group, self.hosts, now)
+
+    def explain(self, slots: Ints, most: int | None = None) -> dict[int, list[Reason]]:
+        """By slot, the `most` features that contribute most to the host's score, the leading one first."""
+        reasons: dict[int, list[Reason]] = {}
+        for group, which in self._by_group(slots):
+            reasons.update(zip(slots[which].tolist(), group.explain(self.hosts.row[slots[which]], most), strict=True))
+        return reasons
+
+    def state(self) -> State:
+        """All that is learnt. The arrays are the engine's own, not copies; samples that wait are left out."""
+        groups = [{"name": name, **group.state()} for name, group in self.groups.items()]
+        return {
+            "closed_until": self.closed_until,
+            "hosts": self.hosts.snapshot(),
+            "groups": {str(index): group for index, group in enumerate(groups)},
+        }
+
+    @classmethod
+    def restore(cls, config: Config, state: State) -> "Engine":
+        """Takes over the arrays of `state`, which may have been saved under another config."""
+        engine = cls(config)
+        engine.closed_until = state["closed_until"]
+        engine.hosts.load(state["hosts"])
+        for saved in state["groups"].values():
+            name = saved["name"]
+            settings = structs.replace(config.detection_for(name), model=saved["model_name"])
+            engine.groups[name] = PeerGroup(name, saved["number"], settings, engine.hosts, engine._events)
+            engine.groups[name].restore(saved)
+        engine.reconfigure(config)
+        return engine
+
+    def _slots(self, names: Iterable[str]) -> Ints:
+        return np.array(sorted({self.hosts.slots[name] for name in names if name in self.hosts.slots}), np.intp)
+
+    def _by_group(self, slots: Ints) -> list[tuple[PeerGroup, Ints]]:
+        """Each group among `slots`, with the positions of its hosts."""
+        return [
+            (self.groups[self.hosts.groups[slots[which[0]]]], which) for which in _split(self.hosts.group_number[slots])
+        ]
+
+    def _admit(self, samples: Samples) -> Ints:
+        """The slot of each of `samples.hosts`, after adding the new ones and moving those that changed group."""
+        hosts, count = self.hosts, len(samples.hosts)
+        used = np.zeros(count, np.bool_)
+        used[samples.host_index] = True
+        slots = np.fromiter(map(hosts.slots.get, samples.hosts, repeat(-1)), np.intp, count)
+        if len(new := np.flatnonzero(used & (slots < 0))):
+            hosts.add(list(dict.fromkeys(samples.hosts[index] for index in new)))
+            slots[new] = [hosts.slots[samples.hosts[index]] for index in new]
+        current = list(map(hosts.groups.__getitem__, slots.tolist()))
+        if current != samples.groups:
+            wanted = {int(slots[index]): samples.groups[index] for index in np.flatnonzero(used).tolist()}
+            moves: dict[tuple[str, str], list[int]] = {}
+            for slot, name in wanted.items():
+                if hosts.groups[slot] != name:
+                    moves.setdefault((hosts.groups[slot], name), []).append(slot)
+            for (previous, name), movers in moves.items():
+                self._group(name).join(np.array(movers), self.groups.get(previous))
+                self._cover(self.groups[name], np.array(movers))
+        return slots
+
+    def _group(self, name: str) -> PeerGroup:
+        if name not in self.groups:
+            number = max((group.number for group in self.groups.values()), default=-1) + 1
+            self.groups[name] = PeerGroup(name, number, self.config.detection_for(name), self.hosts, self._events)
+        return self.groups[name]
+
+    def _cover(self, group: PeerGroup, slots: Ints) -> None:
+        for window in self._maintenance:
+            if window.group in (None, group.name):
+                covered = [slot for slot in slots.tolist() if fnmatchcase(self.hosts.names[slot], window.hosts)]
+                self.hosts.maintenance_until[covered] = np.maximum(self.hosts.maintenance_until[covered], window.until)
+
+    def _take_due(self, group: PeerGroup, until: float) -> list[Arrivals]:
+        due: list[Arrivals] = []
+        batches, group.inbox = group.inbox, []
+        for batch in batches:
+            ended = batch.times < until - 1e-5
+            if ended.all():
+                due.append(batch)
+                continue
+            group.inbox.append(batch.pick(np.flatnonzero(~ended)))
+            if ended.any():
+                due.append(batch.pick(np.flatnonzero(ended)))
+        return due
+
+    def _run(self, group: PeerGroup, due: list[Arrivals], alerting: bool) -> Iterator[Verdicts]:
+        hosts, interval = self.hosts, self.config.interval
+        samples = average(due, group.schema.columns, hosts.row, interval)
+        start = samples.ticks[0] if self.closed_until is None else int(tick_of(self.closed_until, interval))
+        if len((late := samples.between(-np.inf, start)).ticks):
+            lifecycle.hear(group, hosts, late)
+            group.learn_late(late)
+        while len((samples := samples.between(start, np.inf)).ticks):
+            first = int(samples.ticks[0])
+            if alerting:
+                lifecycle.expire_before(group, hosts, first * interval, samples)
+            start = self._block_end(group, first, alerting)
+            block: Averages = samples.between(first, start)
+            lifecycle.hear(group, hosts, block)
+            if group.schema.features:
+                yield group.step(block, alerting)
+
+    def _block_end(self, group: PeerGroup, first: int, alerting: bool) -> int:
+        interval = self.config.interval
+        end = group.model.horizon(first * interval, self.hosts.first_seen[group.members.slots])
+        if alerting:
+            end = min(end, lifecycle.next_deadline(group, self.hosts, first * interval))
+        longest = _BLOCK_VALUES // max(group.members.size * group.members.width, 1)
+        return max(first + 1, min(first + longest, -int(tick_of(-end, interval))))
+
+
+def _split(numbers: Ints) -> list[Ints]:
+    """The positions of each distinct number."""
+    if not len(numbers):
+        return []
+    if numbers.min() == numbers.max():
+        return [np.arange(len(numbers))]
+    order = np.argsort(numbers, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)

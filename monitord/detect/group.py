@@ -1,0 +1,209 @@
+"""One peer group: its members, its model, and the path from their samples to verdicts."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from monitord.config.detection import Detection
+from monitord.detect import alerts
+from monitord.detect.arrays import Floats, Ints, State, carry_forward, scan
+from monitord.detect.hosts import Hosts
+from monitord.detect.inbox import Arrivals, Averages
+from monitord.detect.incidents import Incidents
+from monitord.detect.model import Block, Model
+from monitord.detect.schema import Schema
+from monitord.detect.table import Table, per_feature, per_host
+from monitord.detect.verdicts import Band, Ending, Event, Reason, Verdicts
+from monitord.durations import MINUTE
+
+_SLOWEST_PACE = MINUTE  # a host that reports less often than the interval still counts for the time in between
+
+
+class Members(Table):
+    slots: Ints = per_host(np.intp)
+    latest: Floats = per_feature(np.float32, np.nan)  # in the features' own units
+    streaks: Floats = per_host(np.float64, depth=(2, 2))  # for the alert and the critical flag
+
+
+def _new_model(settings: Detection) -> Model:
+    # Imported here because the classic models need scipy, which a default daemon should not have to hold.
+    from monitord.detect.classic import ClassicModel
+
+    return ClassicModel(
+        settings if settings.model != "adaptive" else __import__("msgspec").structs.replace(settings, model="gaussian")
+    )
+
+
+class PeerGroup:
+    def __init__(self, name: str, number: int, settings: Detection, hosts: Hosts, events: list[Event]) -> None:
+        self.name, self.number, self.settings = name, number, settings
+        self.members = Members()
+        self.model = _new_model(settings)
+        self.incidents = Incidents(name, hosts, events)
+        self.inbox: list[Arrivals] = []
+        self.reported_at: dict[str, float] = {}  # when each feature last arrived
+        self._hosts = hosts
+        self._definitions: dict[str, str] = {}
+        self.configure(settings)
+
+    def configure(self, settings: Detection) -> None:
+        """Applies the settings to the features in `reported_at`. Only what is new or redefined starts over."""
+        self.schema = Schema(settings, self.reported_at)
+        sources = model_sources = self.schema.sources(self._definitions)
+        if settings.model != self.settings.model:
+            self.model, model_sources = _new_model(settings), np.full_like(sources, -1)
+            self.model.hosts.grow(self.members.size)
+        for table, mapping in ((self.members, sources), (self.model.hosts, model_sources)):
+            if not np.array_equal(mapping, np.arange(table.width)):
+                table.arrange_features(mapping)
+        self.model.configure(settings, self.schema.features, model_sources)
+        self.settings, self._definitions = settings, self.schema.definitions
+        self._peers: Floats | None = None
+
+    def note_features(self, names: Iterable[str], time: float) -> None:
+        for name in names:
+            self.reported_at[name] = max(time, self.reported_at.get(name, time))
+        if len(self.reported_at) > len(self.schema.reported):
+            self.configure(self.settings)
+
+    def join(self, slots: Ints, previous: "PeerGroup | None") -> None:
+        """Adds hosts, with all that their `previous` group has learnt of them."""
+        rows = np.arange(self.members.size, self.members.size + len(slots))
+        self.members.grow(self.members.size + len(slots))
+        self.model.hosts.grow(self.members.size)
+        if previous:
+            their_rows = self._hosts.row[slots]
+            had = ~np.isnan(previous.members.latest[:, their_rows]).all(axis=1)
+            for feature, present in zip(previous.schema.features, had, strict=True):
+                if present and feature.name in previous.reported_at:
+                    self.note_features([feature.name], previous.reported_at[feature.name])
+            sources = self.schema.sources(previous.schema.definitions)
+            self.members.copy_from(previous.members, their_rows, rows, sources)
+            if previous.settings.model == self.settings.model:
+                self.model.hosts.copy_from(previous.model.hosts, their_rows, rows, sources)
+            self.inbox += previous.leave(slots)
+        self.members.slots[rows] = slots
+        self._hosts.row[slots] = rows
+        self._hosts.assign(slots, self.name, self.number)
+
+    def leave(self, slots: Ints) -> list[Arrivals]:
+        """Drops hosts, and returns their samples that were waiting."""
+        rows = self._hosts.row[slots]
+        self.members.remove(rows)
+        self.model.hosts.remove(rows)
+        self._hosts.row[self.members.slots] = np.arange(self.members.size)
+        split = [(batch, np.isin(batch.slots, slots)) for batch in self.inbox]
+        self.inbox = [batch.pick(np.flatnonzero(~theirs)) for batch, theirs in split if not theirs.all()]
+        return [batch.pick(np.flatnonzero(theirs)) for batch, theirs in split if theirs.any()]
+
+    def learn_late(self, late: Averages) -> None:
+        times = late.ticks * self.settings.interval
+        wanted = times >= self._hosts.maintenance_until[self.members.slots[late.rows]]
+        values = self.schema.modelled(self.schema.complete(late.values)[wanted].T).T
+        if values.size:
+            self.model.learn_late(late.rows[wanted], times[wanted], values)
+
+    def step(self, samples: Averages, alerting: bool) -> Verdicts:
+        """Scores, judges and learns one block."""
+        hosts, slots, settings = self._hosts, self.members.slots.copy(), self.settings
+        values, block = self._block(samples, slots)
+        scores = self.model.step(block)
+        log_p, score, urgency = (np.where(block.seen, level, np.nan) for level in scores[:3])
+
+        fire = self.model.fire_after if settings.fire_after is None else settings.fire_after
+        clear = self.model.clear_after if settings.clear_after is None else settings.clear_after
+        alert, critical = (
+            alerts.flag(level if alerting else level * np.nan, block.seconds, was_on, streaks, fire, clear)
+            for level, was_on, streaks in (
+                (score, block.alerting, self.members.streaks[0]),
+                (urgency, hosts.critical[slots], self.members.streaks[1]),
+            )
+        )
+        critical = critical & alert
+        event = self.incidents.record(slots, block.times, alert, critical, score)
+
+        hosts.log_p[slots] = carry_forward(log_p, block.seen, hosts.log_p[slots])[-1]
+        hosts.score[slots] = carry_forward(score, block.seen, hosts.score[slots])[-1]
+        self._peers = None
+        features = self.schema.features
+        return Verdicts(
+            self.name, features, slots, block.times, values, block.seen, log_p, score, scores.leading, alert, critical, event
+        )  # fmt: skip
+
+    def close(self, slots: Ints, ending: Ending, time: float) -> None:
+        self.incidents.close(slots, self.members.slots, ending, time)
+        self.members.streaks[..., self._hosts.row[slots]] = 0
+
+    def accept(self, slots: Ints, ending: Ending, time: float) -> None:
+        self.model.accept(self._hosts.row[slots])
+        self.close(slots, ending, time)
+
+    def band(self, rows: Ints) -> Band:
+        return Band(*map(self.schema.natural, self.model.expectation(rows)))
+
+    def peers(self) -> Floats:
+        """[F]: the members' median of each feature's latest value, in its own unit; NaN with fewer than two."""
+        if self._peers is None:
+            columns = (column[~np.isnan(column)] for column in self.members.latest)
+            self._peers = np.array([np.median(column) if len(column) > 1 else np.nan for column in columns])
+        return self._peers
+
+    def explain(self, rows: Ints, most: int | None = None) -> list[list[Reason]]:
+        """For each row, the `most` features that contribute most, the leading one first."""
+        parts = self.model.contributions(rows).astype(np.float64)
+        shares = parts / np.maximum(parts.sum(axis=0), 1e-300)
+        peers = np.broadcast_to(self.peers()[:, None], shares.shape)
+        order = np.argsort(-shares, axis=0, kind="stable")[:most]
+        numbers = np.stack([shares, self.members.latest[:, rows], *self.band(rows), peers], axis=-1)
+        picked = np.take_along_axis(numbers, order[..., None], axis=0).swapaxes(0, 1).tolist()
+        return [
+            [Reason(self.schema.features[index], *entry) for index, entry in zip(indices, entries, strict=True)]
+            for indices, entries in zip(order.T.tolist(), picked, strict=True)
+        ]
+
+    def state(self) -> State:
+        return {
+            "number": self.number,
+            "model_name": self.settings.model,
+            "definitions": [list(entry) for entry in self._definitions.items()],
+            "reported_at": [list(entry) for entry in self.reported_at.items()],
+            "event_since": self.incidents.event_since,
+            "members": self.members.state(),
+            "model_hosts": self.model.hosts.state(),
+            "model": self.model.state(),
+        }
+
+    def restore(self, state: State) -> None:
+        self._definitions, self.reported_at = dict(state["definitions"]), dict(state["reported_at"])
+        self.incidents.event_since = state["event_since"]
+        size, width = len(state["members"]["slots"]), len(self._definitions)
+        self.members.restore(state["members"], size, width)
+        self.model.hosts.restore(state["model_hosts"], size, width)
+        self.model.restore(state["model"])
+
+    def _block(self, samples: Averages, slots: Ints) -> tuple[Floats, Block]:
+        """The samples laid out [T, F, H], in their own units and as the model takes them."""
+        hosts, interval = self._hosts, self.settings.interval
+        steps = samples.ticks - samples.ticks[0]
+        times = np.arange(samples.ticks[0], samples.ticks[-1] + 1) * interval
+        complete = self.schema.complete(samples.values)
+        if len(steps) < len(times) * len(slots):
+            padded = np.full((len(times), len(slots), complete.shape[1]), np.nan)
+            padded[steps, samples.rows] = complete
+            complete = padded
+        values = np.ascontiguousarray(complete.reshape(len(times), len(slots), -1).swapaxes(1, 2))
+        seen = ~np.isnan(values).all(axis=1)
+        last = len(times) - 1 - seen[::-1].argmax(axis=0)
+        latest = values[0] if len(times) == 1 else values[last, :, np.arange(len(slots))].T
+        np.copyto(self.members.latest, latest, where=seen.any(axis=0))
+
+        modelled = self.schema.modelled(values)
+        if (resting := times[:, None] < hosts.maintenance_until[slots]).any():
+            seen &= ~resting
+            np.copyto(modelled, np.nan, where=resting[:, None])
+        before = hosts.last_seen[slots]
+        last_seen = scan(np.maximum, np.where(seen, times[:, None], -np.inf), before)
+        hosts.last_seen[slots] = last_seen[-1]
+        gap = times[:, None] - np.concatenate([before[None], last_seen[:-1]])
+        seconds = np.where(gap <= max(interval, _SLOWEST_PACE), np.maximum(gap, interval), interval) * seen
+        return values, Block(times, modelled, seen, gap, seconds, hosts.alert[slots])

@@ -1,0 +1,108 @@
+"""State kept as arrays with an entry per host, or per feature and host."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from monitord.detect.arrays import Ints, State
+
+_GROWTH = 1.25
+
+
+class _Column(NamedTuple):
+    dtype: DTypeLike
+    fill: float
+    depth: tuple[int, ...]
+    per_feature: bool
+
+
+def per_host(dtype: DTypeLike, fill: float = 0, depth: tuple[int, ...] = ()) -> Any:
+    """Declares a `Table` attribute of shape [*depth, H]."""
+    return _Column(dtype, fill, depth, per_feature=False)
+
+
+def per_feature(dtype: DTypeLike, fill: float = 0, depth: tuple[int, ...] = ()) -> Any:
+    """Declares a `Table` attribute of shape [*depth, F, H]."""
+    return _Column(dtype, fill, depth, per_feature=True)
+
+
+class Table:
+    """Hosts are the last axis, so that arithmetic runs along them. Attributes are views: update them in place."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self.width = 0
+        self._columns = {name: value for name, value in vars(type(self)).items() if isinstance(value, _Column)}
+        self._storage = {name: self._blank(column, 0) for name, column in self._columns.items()}
+        self._expose()
+
+    def grow(self, size: int) -> None:
+        for name, column in self._columns.items():
+            if size > self._storage[name].shape[-1]:
+                self._storage[name] = self._blank(column, max(size, int(self.size * _GROWTH)))
+                self._storage[name][..., : self.size] = getattr(self, name)
+                delattr(self, name)  # frees the old array before the next one is copied
+        self.size = size
+        self._expose()
+
+    def clear(self, rows: Ints) -> None:
+        for name, column in self._columns.items():
+            self._storage[name][..., rows] = column.fill
+
+    def remove(self, rows: Ints) -> None:
+        """Drops `rows` and moves the last ones into their places."""
+        size = self.size - len(rows)
+        tail = np.arange(size, self.size)
+        holes, movers = np.sort(rows[rows < size]), np.setdiff1d(tail, rows)
+        for array in self._storage.values():
+            array[..., holes] = array[..., movers]
+        self.clear(tail)
+        self.size = size
+        self._expose()
+
+    def arrange_features(self, sources: Ints) -> None:
+        """Feature i becomes what feature `sources[i]` was, or starts blank where that is -1."""
+        self.width = len(sources)
+        for name, column in self._per_feature():
+            old = self._storage[name]
+            self._storage[name] = self._blank(column, old.shape[-1])
+            for target in np.flatnonzero(sources >= 0):
+                self._storage[name][..., target, :] = old[..., sources[target], :]
+            delattr(self, name)
+        self._expose()
+
+    def copy_from(self, other: "Table", their_rows: Ints, rows: Ints, sources: Ints) -> None:
+        """Takes over hosts of a table of the same kind; `sources` maps features as in `arrange_features`."""
+        shared = np.flatnonzero(sources >= 0)[:, None]
+        for name, column in self._columns.items():
+            if column.per_feature:
+                self._storage[name][..., shared, rows] = other._storage[name][..., sources[shared], their_rows]
+            else:
+                self._storage[name][..., rows] = other._storage[name][..., their_rows]
+
+    def state(self) -> State:
+        return {name: getattr(self, name) for name in self._columns}
+
+    def restore(self, state: State, size: int, width: int = 0) -> None:
+        self.size, self.width = size, width
+        for name, column in self._columns.items():
+            array = np.require(state[name], column.dtype, ["C", "W"])
+            if array.shape != self._shape(column, size):
+                raise ValueError(f"{name} has shape {array.shape}, not {self._shape(column, size)}")
+            self._storage[name] = array
+        self._expose()
+
+    def _per_feature(self) -> Iterator[tuple[str, _Column]]:
+        return ((name, column) for name, column in self._columns.items() if column.per_feature)
+
+    def _shape(self, column: _Column, size: int) -> tuple[int, ...]:
+        return (*column.depth, self.width, size) if column.per_feature else (*column.depth, size)
+
+    def _blank(self, column: _Column, capacity: int) -> NDArray[Any]:
+        return np.full(self._shape(column, capacity), column.fill, column.dtype)
+
+    def _expose(self) -> None:
+        for name, array in self._storage.items():
+            setattr(self, name, array[..., : self.size])
