@@ -1,0 +1,119 @@
+"""How a feature plugs into the daemon.
+
+The daemon has two threads. The event loop serves HTTP and must never block. The engine's thread alone touches the
+`Engine`: every function that is handed one runs there, one at a time, and must copy whatever it returns.
+"""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import ClassVar, Literal, NamedTuple, Protocol, TypeVar
+
+from aiohttp import web
+from prometheus_client import Metric
+
+from monitord.config.root import Config
+from monitord.detect.arrays import State
+from monitord.detect.engine import Engine
+from monitord.detect.verdicts import Event, Verdicts
+from monitord.samples import Samples
+
+T = TypeVar("T")
+Right = Literal["write", "read", "admin"]  # admin includes read
+
+
+class Route(NamedTuple):
+    """The daemon checks the right, and refuses other sites' pages. A `UserError` from the handler becomes a 400."""
+
+    method: str  # only GET routes may be followed from another site's link, so they must change nothing
+    path: str  # in aiohttp's syntax
+    handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
+    right: Right
+
+
+class Runtime(Protocol):
+    """What a part may ask of the daemon. Coroutines are for the event loop; the rest is safe on both threads."""
+
+    config: Config  # replaced by each reload
+    state_dir: Path  # exists, and is locked against other daemons
+
+    @property
+    def external_url(self) -> str:
+        """With its path prefix, and no trailing slash. Routes answer both with and without the prefix."""
+
+    def now(self) -> float:
+        """Unix seconds."""
+
+    def labels(self, host: str) -> Mapping[str, str]:
+        """A host's static labels: its source's, overridden by the config's."""
+
+    def allows(self, request: web.Request, right: Right) -> bool:
+        """Whether the sender of a request also has this right."""
+
+    async def call(self, function: Callable[[Engine], T], *, changes: bool = False) -> T:
+        """Runs `function` on the engine's thread. With `changes`, its events reach the parts and /metrics at once."""
+
+    async def submit(
+        self, samples: Samples, labels: Mapping[str, Mapping[str, str]] | None = None, *, live: bool = True
+    ) -> None:
+        """Queues samples, with their source's `labels` by host. `live` counts them as a sign of life now.
+
+        An interval closes moments after its end; a sample that comes later is learnt, but not scored.
+        """
+
+    async def advance(self, until: float, *, alerting: bool = False) -> None:
+        """For `warm_up`: takes the engine through the submitted history up to `until`."""
+
+    async def save(self) -> bool:
+        """Writes a snapshot now, and says whether it is on the disk."""
+
+
+class Part:
+    """Every method is optional. At start they are called in this order: `restore`, `routes`, `warm_up`, `run`."""
+
+    name: ClassVar[str]  # its key in a snapshot
+
+    def __init__(self, daemon: Runtime) -> None:
+        """Raise `UserError` here, or in `restore`, to refuse to start."""
+        self.daemon = daemon
+
+    def restore(self, engine: Engine, state: State | None) -> None:
+        """Takes what `state` last returned, if anything; `engine.closed_until` is None without a snapshot."""
+
+    def routes(self) -> Sequence[Route]:
+        return ()
+
+    async def warm_up(self) -> None:
+        """Intervals wait until every part's has returned. Meanwhile HTTP is served and the watchdog is fed."""
+
+    async def run(self) -> None:
+        """A background task, cancelled at shutdown. An exception from it stops the daemon."""
+
+    def on_verdicts(self, engine: Engine, verdicts: Verdicts) -> None:
+        """Each block, history included, while its group's `band` and `explain` speak of the block's end."""
+
+    def on_events(self, engine: Engine, events: Sequence[Event]) -> None:
+        """After the verdicts of an advance, and after a `call` that changes something."""
+
+    def on_interval(self, engine: Engine, now: float) -> None:
+        """Last in each advance."""
+
+    def state(self, engine: Engine) -> State:
+        """For the snapshot: JSON values, numeric arrays and dicts of them. Arrays need not be copies."""
+        return {}
+
+    def prepare_reload(self, config: Config) -> Callable[[], None] | None:
+        """Builds what `config` needs, or raises `UserError`, changing nothing.
+
+        What it returns is called on the event loop once every part has agreed, and must not fail.
+        """
+        return None
+
+    def collect(self) -> Iterable[Metric]:
+        """Its own metric families. Called on the event loop at each scrape."""
+        return ()
+
+    def close(self) -> None:
+        """On the engine's thread, after the last snapshot."""
+
+
+PartFactory = Callable[[Runtime], Part]
