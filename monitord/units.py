@@ -1,0 +1,96 @@
+"""Values, times and reasons in the words that alerts, pages, commands and reports share."""
+
+import math
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Protocol
+
+from monitord.features import Feature, Unit
+
+_COUNTS = ((1.0, ""), (1e3, "k"), (1e6, "M"), (1e9, "G"), (1e12, "T"))
+_BYTES = tuple((size, f" {prefix}B") for size, prefix in _COUNTS)
+_SCALES: dict[Unit, tuple[tuple[float, str], ...]] = {
+    "none": ((1.0, ""), *_COUNTS[2:]),
+    "ratio": ((0.01, "%"),),
+    "seconds": ((1e-6, " µs"), (1e-3, " ms"), (1.0, " s")),
+    "bytes": _BYTES,
+    "bytes_per_second": tuple((size, f"{suffix}/s") for size, suffix in _BYTES),
+    "per_second": tuple((size, f"{suffix}/s") for size, suffix in _COUNTS),
+}
+_LEAST_SHARE = 0.05  # a feature with less of the score is not worth an operator's glance
+
+
+class Explained(Protocol):
+    """One feature of one host, in its own unit; NaN is unknown. The engine's `Reason` is one."""
+
+    @property
+    def feature(self) -> Feature: ...
+    @property
+    def share(self) -> float: ...
+    @property
+    def value(self) -> float: ...
+    @property
+    def usual(self) -> float: ...
+    @property
+    def peers(self) -> float: ...
+
+
+def display_scale(unit: Unit, magnitude: float) -> tuple[float, str]:
+    """The divisor and the suffix that suit values of about this size.
+
+    >>> display_scale("seconds", 0.048)
+    (0.001, ' ms')
+    """
+    scales = _SCALES[unit]
+    if unit == "seconds" and magnitude == 0:
+        return scales[1]
+    return max((scale for scale in scales if abs(magnitude) >= 0.9995 * scale[0]), default=scales[0])
+
+
+def format_value(value: float | None, unit: Unit = "none", digits: int = 2) -> str:
+    """To `digits` significant figures, or to the unit where that is finer.
+
+    >>> format_value(0.0482, "seconds"), format_value(0.973, "ratio"), format_value(1.26e7, "bytes_per_second")
+    ('48 ms', '97%', '13 MB/s')
+    """
+    if value is None or not math.isfinite(value):
+        return "–"
+    size, suffix = display_scale(unit, value)
+    scaled = value / size
+    if unit != "none" and abs(scaled) < 0.005:
+        return f"0{suffix}"
+    return (f"{scaled:.0f}" if 10 ** (digits - 1) <= abs(scaled) < 1e6 else f"{scaled + 0:.{digits}g}") + suffix
+
+
+def format_time(seconds: float) -> str:
+    """
+    >>> format_time(1_700_000_000)
+    '2023-11-14 22:13 UTC'
+    """
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M UTC")
+
+
+def digits_apart(value: float, usual: float, unit: Unit) -> int:
+    """The significant figures that it takes to tell the two apart, as for a clock that drifts from 3600 to 3600.4."""
+    return next((n for n in range(2, 8) if format_value(value, unit, n) != format_value(usual, unit, n)), 2)
+
+
+def describe(reason: Explained) -> str:
+    """Such as "disk latency 48 ms; usually 2 ms; peers 3 ms". What is unknown is left out."""
+    unit = reason.feature.unit
+    digits = digits_apart(reason.value, reason.usual, unit)
+    value = format_value(reason.value, unit, digits) if math.isfinite(reason.value) else "missing"
+    against = (("usually", reason.usual), ("peers", reason.peers))
+    known = [f"{word} {format_value(number, unit, digits)}" for word, number in against if math.isfinite(number)]
+    return "; ".join([f"{reason.feature.title} {value}", *known])
+
+
+def describe_leading(reasons: Iterable[Explained], most: int = 3) -> list[str]:
+    """The first of `reasons`, which come leading one first, and those after it that matter."""
+    first = zip(range(most), reasons, strict=False)
+    return [describe(reason) for rank, reason in first if rank == 0 or reason.share >= _LEAST_SHARE]
+
+
+def explanation(reasons: Iterable[Explained]) -> str:
+    """The leading reasons on one line."""
+    return " | ".join(describe_leading(reasons))
