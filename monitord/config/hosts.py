@@ -1,11 +1,23 @@
 """The `hosts` section: how a reported name becomes a host, its group and its routing labels."""
 
+import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from ipaddress import ip_address
 from typing import NamedTuple
 
 from monitord.config.section import Section
 from monitord.samples import DEFAULT_GROUP
+
+MAX_HOST_LENGTH = 253  # as in DNS
+MAX_TEXT_LENGTH = 128  # a group, a label's name or its value
+MAX_LABELS = 8
+RESERVED_LABELS = frozenset(
+    {"host", "group", "state", "feature", "alert", "since", "explanation", "url", "runbook_url"}  # on /metrics
+    | {"instance", "job", "replica", "shard", "alertname", "severity", "le", "quantile"}  # Prometheus's and the rules'
+)
+_LABEL_NAME = re.compile(r"(?!__)[a-zA-Z_][a-zA-Z0-9_]*")
+_WITH_PORT = re.compile(r"([^:]+|\[.+\]):[0-9]{1,5}")
 
 
 class Identity(NamedTuple):
@@ -14,23 +26,108 @@ class Identity(NamedTuple):
     labels: dict[str, str]
 
 
+def check_group(name: str) -> None:
+    _check_text("a group's name", name, MAX_TEXT_LENGTH)
+
+
+def check_labels(labels: Mapping[str, str]) -> None:
+    """Raise ValueError unless these can stand on a host's series."""
+    if len(labels) > MAX_LABELS:
+        raise ValueError(f"a host takes at most {MAX_LABELS} labels, not {len(labels)}")
+    for name, value in labels.items():
+        _check_text("a label's name", name, MAX_TEXT_LENGTH)
+        if not _LABEL_NAME.fullmatch(name):
+            raise ValueError(f"{name!r} is not a label name; use letters, digits and _, and start with a letter")
+        if name in RESERVED_LABELS:
+            raise ValueError(f"the label name {name!r} is reserved; choose another, such as 'host_{name}'")
+        _check_text(f"the label {name}", value, MAX_TEXT_LENGTH)
+
+
+def _check_text(what: str, text: str, limit: int) -> None:
+    if len(text) > limit:
+        raise ValueError(f"{what} has {len(text)} characters; the limit is {limit}")
+    if not text.strip():
+        raise ValueError(f"{what} is empty")
+    if not text.isprintable():
+        raise ValueError(f"{what} must be one line of printable text, not {text!r}")
+
+
 class HostRule(Section, frozen=True):
-    match: str
+    match: str | tuple[str, ...]
     group: str | None = None
     labels: dict[str, str] = {}
 
+    def __post_init__(self) -> None:
+        if not self.patterns or not all(self.patterns):
+            raise ValueError("match is empty; write a pattern such as 'web-*'")
+        for pattern in self.patterns:
+            if re.search(r"^\^|\$$|[\\|]|\.\+|\]\+", pattern):
+                raise ValueError(f"{pattern!r} looks like a regular expression; match takes *, ? and [0-9], or a list")
+        if self.group is not None:
+            check_group(self.group)
+        elif not self.labels:
+            raise ValueError("the rule sets nothing; give it a group or labels")
+        check_labels(self.labels)
+
+    @property
+    def patterns(self) -> tuple[str, ...]:
+        return (self.match,) if isinstance(self.match, str) else self.match
+
 
 class HostsConfig(Section, frozen=True):
+    strip_domains: tuple[str, ...] = ()
+    keep_port: bool = False
     rules: tuple[HostRule, ...] = ()
 
+    def __post_init__(self) -> None:
+        for domain in self.strip_domains:
+            if domain != "*" and not re.fullmatch(r"\.?[\w-]+(\.[\w-]+)*\.?", domain):
+                raise ValueError(f"strip_domains takes names such as example.com, or '*' for any; not {domain!r}")
+
     def normalise(self, name: str) -> str:
-        return name.strip().lower()
+        """The one spelling of a host, whichever source reports it. Raises ValueError for an unusable name.
+
+        >>> [HostsConfig().normalise(name) for name in ("WEB-1", "web-1:9100", "10.0.0.1:9100", "[2001:DB8::1]:9100")]
+        ['web-1', 'web-1', '10.0.0.1', '2001:db8::1']
+        """
+        _check_text("the host name", name.strip().lower(), MAX_HOST_LENGTH)
+        if host := self._canonical(name):
+            return host
+        raise ValueError(f"{name!r} is not a host name")
 
     def place(self, host: str, group: str | None = None, labels: Mapping[str, str] | None = None) -> Identity:
-        """The config's word beats the source's; among rules, the first to set a group or a label wins."""
+        """The config's word beats the source's; among rules, the first to set a group or a label wins.
+
+        Patterns see the normalised name, but `host` is returned as it came.
+        """
         merged = dict(labels or {})
+        name = self._canonical(host) if self.rules else host
         for rule in reversed(self.rules):
-            if fnmatchcase(host.lower(), rule.match.lower()):
+            if any(fnmatchcase(name, pattern.lower()) for pattern in rule.patterns):
                 group = rule.group or group
                 merged |= rule.labels
         return Identity(host, group or DEFAULT_GROUP, merged)
+
+    def _canonical(self, name: str) -> str:
+        # To a fixed point, so that a name shown by monitord can always be given back to it.
+        name = name.lower()
+        while (shorter := self._shorten(name)) != name:
+            name = shorter
+        return name
+
+    def _shorten(self, name: str) -> str:
+        name = name.strip().rstrip(".")
+        if with_port := _WITH_PORT.fullmatch(name):
+            host = with_port[1]
+            if not self.keep_port:
+                return host
+            return (host if host.startswith("[") else self._shorten(host)) + name[len(host) :]
+        if ":" in name or name[-1:].isdigit():
+            try:
+                return str(ip_address(name.strip("[]"))) if ":" in name or "." in name else name
+            except ValueError:
+                pass
+        suffixes = ("." + domain.lower().strip(".") for domain in self.strip_domains)
+        if suffix := max((suffix for suffix in suffixes if name.endswith(suffix)), key=len, default=""):
+            return name.removesuffix(suffix)
+        return name.partition(".")[0] if "*" in self.strip_domains else name
