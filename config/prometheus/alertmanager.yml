@@ -1,0 +1,35 @@
+# A complete alertmanager.yml. Replace the two receivers, or take the routes and inhibitions into your own file.
+route:
+  receiver: tickets
+  # By name and not by host, so that a rack going silent or an event across several groups is one notification.
+  group_by: [alertname]
+  group_wait: 30s
+  group_interval: 5m
+  repeat_interval: 12h
+  routes:
+    - matchers: ['severity="critical"']
+      receiver: pager
+      repeat_interval: 4h
+    # The hosts of a rack cross the limit of silence a few intervals apart: wait for them all.
+    - matchers: ['alertname="MonitordHostSilent"']
+      group_wait: 2m
+    # Static host labels can route too:
+    # - matchers: ['team="storage"']
+    #   receiver: storage-tickets
+
+# A page replaces the ticket about the same thing.
+inhibit_rules:
+  - source_matchers: ['alertname="MonitordHostCritical"']
+    target_matchers: ['alertname="MonitordHostAnomalous"']
+    equal: [host]
+  - source_matchers: ['alertname="MonitordGroupEventCritical"']
+    target_matchers: ['alertname="MonitordGroupEvent"']
+    equal: [group]
+
+receivers:
+  - name: tickets
+    webhook_configs:
+      - url: http://127.0.0.1:5001/tickets
+  - name: pager
+    webhook_configs:
+      - url: http://127.0.0.1:5001/pager

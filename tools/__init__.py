@@ -1,0 +1,1 @@
+"""Tools for working on monitord. They are not installed with it."""

@@ -1,0 +1,278 @@
+"""Every alert: when it fires, what it says and what to do about it.
+
+Whatever can change during an incident stays out of an alert's labels, since a new label is a new alert. It comes from
+an info series, whose labels the templates read as `$info`.
+"""
+
+from typing import NamedTuple
+
+PAGE, TICKET = "critical", "warning"
+HOLD = "10m"
+
+
+class Info(NamedTuple):
+    """Where an alert's annotations come from."""
+
+    metric: str
+    key: str = ""  # the label that the series shares with the alert
+    matcher: str = ""
+    memory: str = HOLD
+
+    def query(self, *matchers: str) -> str:
+        """One series per key: a current one, or else one from before the daemon went away."""
+        series = f"{self.metric}{{{', '.join(filter(None, (self.matcher, *matchers)))}}}".removesuffix("{}")
+        return f"topk by ({self.key}) (1, {series} or on ({self.key}) last_over_time({series}[{self.memory}]))"
+
+
+class Alert(NamedTuple):
+    name: str
+    severity: str
+    wait: str
+    expression: str  # 1 for each alert, and empty while all is well
+    info: Info
+    summary: str
+    description: str
+    meaning: str
+    steps: tuple[str, ...]
+
+
+def _held(series: str, key: str = "host") -> str:
+    """A vanished series resolves its alert, so keep the last value while no running daemon has a newer one."""
+    return f"({series} or on ({key}) (last_over_time({series}[{HOLD}]) and on (job, instance) up == 0))"
+
+
+def _merged(*lines: str) -> str:
+    """Without the labels that tell daemons apart, replicas raise the very same alert."""
+    return "\n  ".join(("group without (instance, job, replica, shard) (", *lines)) + "\n)"
+
+
+def _per_daemon(expression: str) -> str:
+    return f"group without () ({expression})"
+
+
+SAME_HOST = "on (job, instance, host)"
+# A daemon that has lost a host which another one hears, as after a move between shards, has no say about it.
+NOT_MOVED = f"unless {SAME_HOST} (monitord_host_up == 0 and on (host) monitord_host_up == 1)"
+FLAGGED = f"{_held('monitord_host_anomalous')} == 1"
+CRITICAL = (f"{_held('monitord_host_critical')} == 1", f"and {SAME_HOST} {FLAGGED}")
+FOLDED = f"{SAME_HOST} {_held('monitord_host_folded')} == 1"
+GROUP_EVENT = f"{_held('monitord_group_event', 'group')} == 1"
+TARGETS = 'up{job=~"monitord.*"}'
+
+HOST_INFO = Info("monitord_host_alert_info", "host", 'alert="anomalous"')
+SILENCE_INFO = Info("monitord_host_alert_info", "host", 'alert="silent"')
+GROUP_INFO = Info("monitord_group_event_info", "group")
+DAEMON_INFO = Info("monitord_info", "instance", memory="1d")
+ANY_DAEMON_INFO = Info("monitord_info", memory="1d")
+
+HOST, GROUP = "{{ $labels.host }}", "{{ $labels.group }}"
+DAEMON = "monitord on {{ $labels.instance }}"
+SINCE = '{{ with index $info "since" }} since {{ . }}{{ end }}'
+WHY = SINCE + '{{ with index $info "explanation" }}: {{ . }}{{ end }}'
+READ_LOG = "Read the daemon's log: `journalctl -u monitord-server -n 50`."
+
+ALERTS = (
+    Alert(
+        name="MonitordHostAnomalous",
+        severity=TICKET,
+        wait="30s",
+        expression=_merged(FLAGGED, f"unless {FOLDED}", NOT_MOVED),
+        info=HOST_INFO,
+        summary=f"{HOST} is anomalous",
+        description=f"{HOST} in group {GROUP} has been anomalous{WHY}",
+        meaning="A host is unlike its own past or unlike its peers. The alert stays on if the host then goes silent.",
+        steps=(
+            "Open the alert's link, or run `monitord explain HOST`, and compare the leading features with their usual "
+            "values and with the peers'.",
+            "Look for what changed at the stated time: a deploy, a job, a failing disk or link, an unknown process.",
+            "If the change is meant to last, run `monitord accept HOST`. For planned work, use `monitord maintenance`.",
+            "Record whether it was real with `monitord verdict`; the verdicts become labels for tuning.",
+        ),
+    ),
+    Alert(
+        name="MonitordHostCritical",
+        severity=PAGE,
+        wait="30s",
+        expression=_merged(*CRITICAL, f"unless {FOLDED}", NOT_MOVED),
+        info=HOST_INFO,
+        summary=f"{HOST} is critically anomalous",
+        description=f"{HOST} in group {GROUP} is critical, and has been anomalous{WHY}",
+        meaning="A host is so far from normal that chance is unlikely even in a group of its size.",
+        steps=(
+            "Check whether the host's service is hurt. If its peers can take the load, drain it first.",
+            "Read the leading features. High disk latency or I/O wait points to storage; no traffic, to a link or a "
+            "load balancer; CPU without traffic, to a runaway or foreign process; much outbound traffic, to a backup "
+            "or a data leak.",
+            "Go on as for `MonitordHostAnomalous`.",
+        ),
+    ),
+    Alert(
+        name="MonitordGroupEvent",
+        severity=TICKET,
+        wait="30s",
+        expression=_merged(GROUP_EVENT),
+        info=GROUP_INFO,
+        summary=f"Many hosts of group {GROUP} changed together",
+        description=f"Group {GROUP} has been unlike its past{WHY}",
+        meaning="Many hosts of one group changed at once. This alert stands in for theirs.",
+        steps=(
+            "Look for a shared cause: a release, a shift in traffic, a switch, storage or another dependency.",
+            "`monitord status` lists the members, which keep their own scores.",
+            "If the change is meant to last, accept it for the whole group with `monitord accept`.",
+        ),
+    ),
+    Alert(
+        name="MonitordGroupEventCritical",
+        severity=PAGE,
+        wait="30s",
+        expression=_merged(
+            GROUP_EVENT,
+            "and on (job, instance, group) (",
+            *(f"  {line}" for line in (*CRITICAL, f"and {FOLDED}", NOT_MOVED)),
+            ")",
+        ),
+        info=GROUP_INFO,
+        summary=f"Many hosts of group {GROUP} changed together, some critically",
+        description=f"Group {GROUP} has critical hosts, and has been unlike its past{WHY}",
+        meaning="A group event includes critical hosts. It pages once, in place of a page for each.",
+        steps=(
+            "Check the group's service first; if a release is under way, consider rolling it back.",
+            "Go on as for `MonitordGroupEvent`.",
+        ),
+    ),
+    Alert(
+        name="MonitordHostSilent",
+        severity=TICKET,
+        wait="1m",
+        expression=_merged(
+            f"{_held('monitord_host_up')} == 0",
+            "unless on (host) monitord_host_up == 1",
+            "unless on (host) " + _held('monitord_host_state{state="maintenance"}'),
+        ),
+        info=SILENCE_INFO,
+        summary=f"{HOST} is silent",
+        description=f"{HOST} in group {GROUP} has been silent{SINCE}",
+        meaning="No daemon receives samples from a known host.",
+        steps=(
+            "If many hosts went silent together, suspect their rack, their network or an expired credential.",
+            "If the host is up, read `journalctl -u monitord-agent` on it, or check its node_exporter target.",
+            "If it was retired, run `monitord forget HOST`. Mark groups whose hosts come and go as `ephemeral`.",
+        ),
+    ),
+    Alert(
+        name="MonitordDuplicateAgents",
+        severity=TICKET,
+        wait="5m",
+        expression=_merged("monitord_host_duplicate_agents == 1"),
+        info=ANY_DAEMON_INFO,
+        summary=f"Two agents report as {HOST}",
+        description=f"Two running agents use the name {HOST}, so its baseline may mix two machines.",
+        meaning="Two running agents use one host name, usually on cloned machines.",
+        steps=(
+            "Give one of them another name, or set `agent.host` on it.",
+            "Check that `hosts.strip_domains` does not fold two names into one.",
+        ),
+    ),
+    Alert(
+        name="MonitordDown",
+        severity=PAGE,
+        wait="2m",
+        expression=_per_daemon(f"{TARGETS} == 0"),
+        info=DAEMON_INFO,
+        summary=f"{DAEMON} is down",
+        description=f"Prometheus cannot scrape {DAEMON}. Run systemctl status monitord-server there.",
+        meaning=f"Prometheus cannot scrape a daemon. Its host alerts stay as they were for {HOLD}, and then lapse.",
+        steps=(
+            READ_LOG,
+            "If it runs, read the error on Prometheus's Targets page: a 401, a 403 or a certificate error means that "
+            "the scrape config's credentials are out of date.",
+        ),
+    ),
+    Alert(
+        name="MonitordAbsent",
+        severity=PAGE,
+        wait="5m",
+        expression=f"absent({TARGETS})",
+        info=ANY_DAEMON_INFO,
+        summary="Prometheus has no monitord target",
+        description="No scrape job whose name starts with monitord has a target, so no host alert can fire.",
+        meaning="Prometheus has the rules but no daemon to scrape.",
+        steps=("Check the scrape config and service discovery. The job's name must start with `monitord`.",),
+    ),
+    Alert(
+        name="MonitordStalled",
+        severity=PAGE,
+        wait="2m",
+        expression=_per_daemon(
+            "\n  time() - monitord_last_interval_timestamp_seconds > 3 * monitord_interval_seconds + 60"
+            "\n  unless on (job, instance) monitord_warm_start_progress_ratio < 1\n"
+        ),
+        info=DAEMON_INFO,
+        summary=f"{DAEMON} has stalled",
+        description=f"{DAEMON} answers, but has stopped finishing intervals. Its scores are out of date.",
+        meaning="A daemon answers scrapes but has not finished an interval for several periods.",
+        steps=(
+            READ_LOG,
+            "Check that its clock agrees with Prometheus's, and that its machine is not out of CPU or memory.",
+            "Restart it. Models and open alerts come back from the last snapshot.",
+        ),
+    ),
+    Alert(
+        name="MonitordNothingScored",
+        severity=TICKET,
+        wait="10m",
+        expression=_per_daemon("monitord_last_interval_hosts == 0 unless on (job, instance) monitord_source_up == 0"),
+        info=DAEMON_INFO,
+        summary=f"{DAEMON} is scoring nothing",
+        description=f"{DAEMON} runs, but no sample reaches it.",
+        meaning="A daemon runs, but gets no samples.",
+        steps=(
+            "See whether `monitord_refused_samples_total` is rising, and for which reason.",
+            "Read an agent's log or, with a Prometheus source, check that its selector matches any series.",
+        ),
+    ),
+    Alert(
+        name="MonitordSourceUnreachable",
+        severity=TICKET,
+        wait="2m",
+        expression=_merged("monitord_source_up == 0"),
+        info=ANY_DAEMON_INFO,
+        summary="monitord cannot query its Prometheus source",
+        description="Hosts that are read from Prometheus are not being scored. The daemon's log has the cause.",
+        meaning="Queries to the Prometheus source fail. The daemon retries, and catches up afterwards.",
+        steps=(READ_LOG, "Check the source's health, and the URL and credentials under `prometheus`."),
+    ),
+    Alert(
+        name="MonitordReloadFailed",
+        severity=TICKET,
+        wait="5m",
+        expression=_per_daemon("monitord_config_last_reload_successful == 0"),
+        info=DAEMON_INFO,
+        summary=f"{DAEMON} refused its new config",
+        description=f"{DAEMON} still runs on its old settings, and may not survive a restart.",
+        meaning="A reload failed, and the old settings are still in force.",
+        steps=("Run `monitord check-config FILE`, fix what it names, and reload again.", READ_LOG),
+    ),
+    Alert(
+        name="MonitordSnapshotFailed",
+        severity=TICKET,
+        wait="10m",
+        expression=_per_daemon("monitord_snapshot_last_successful == 0"),
+        info=DAEMON_INFO,
+        summary=f"{DAEMON} cannot save its models",
+        description=f"{DAEMON} keeps scoring, but a restart would lose what it has learnt since its last snapshot.",
+        meaning="Snapshots cannot be written. The last good one is kept.",
+        steps=("Check that the state folder is writable and its disk has room, before any restart.", READ_LOG),
+    ),
+    Alert(
+        name="MonitordStorageFailed",
+        severity=TICKET,
+        wait="10m",
+        expression=_per_daemon("monitord_storage_healthy == 0"),
+        info=DAEMON_INFO,
+        summary=DAEMON + " cannot write to its {{ $labels.store }} store",
+        description=f"{DAEMON} keeps scoring, but cannot record everything it should.",
+        meaning="The incident database or the recording of samples cannot be written.",
+        steps=("Check the state folder's disk, and that no other program holds a lock on the database.", READ_LOG),
+    ),
+)
