@@ -1,0 +1,59 @@
+# Every target does its own set-up: a virtual environment in .venv and, where it needs them, Debian packages.
+PYTHON ?= python3
+BIN := .venv/bin
+PACKAGES := prometheus prometheus-alertmanager prometheus-node-exporter victoria-metrics haproxy stress-ng chromium \
+	systemd openssl git curl
+
+.PHONY: help run demo test lint format generate bench agent-bundle packages clean
+.NOTPARALLEL:
+
+help: ## list the targets
+	@sed -n 's/^\([a-z-]*\):.*## /make \1\t/p' Makefile | expand -t 20
+
+run: .venv/has-monitord ## monitor this machine, at http://127.0.0.1:9733 (flags in ARGS)
+	$(BIN)/monitord server --local --state-dir state $(ARGS)
+
+demo: .venv/has-monitord ## show a simulated fleet with faults
+	$(BIN)/monitord demo $(ARGS)
+
+test: lint packages ## lint, types, import rules, doctests and tests (pytest's flags in ARGS)
+	$(BIN)/pytest --doctest-modules monitord benchmarks/measure.py tests $(ARGS)
+
+lint: .venv/has-dev ## lint, format, types and import rules only
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/has-dev ## format the code
+	$(BIN)/ruff check --select I --fix
+	$(BIN)/ruff format
+
+generate: .venv/has-monitord ## rewrite the rules, dashboard and runbook from tools/alerting/
+	$(BIN)/python -m tools.alerting
+
+bench: .venv/has-dev .venv/has-bench packages ## run the benchmarks into docs/benchmarks.md (names or --quick in ARGS)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+agent-bundle: .venv/has-monitord ## build the agent's offline archive in dist/
+	$(BIN)/python -m tools.agent_bundle $(ARGS)
+
+packages:
+	sh tools/install-packages.sh $(PACKAGES)
+
+clean: ## remove the environment and what was built, but not state/
+	rm -rf .venv build dist
+
+$(BIN)/pip:
+	@command -v $(PYTHON) >/dev/null && $(PYTHON) -c 'import ensurepip' 2>/dev/null \
+		|| sh tools/install-packages.sh python3 python3-venv
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: set PYTHON")'
+	$(PYTHON) -m venv .venv
+
+.venv/has-monitord: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable .
+	@touch $@
+
+.venv/has-dev .venv/has-bench: .venv/has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@ .venv/has-monitord
