@@ -1,7 +1,7 @@
 """The built-in features, a collector for each source. Absent hardware gives no features; a failed read raises.
 
-psutil reads what it reads right. The rest comes straight from /proc: psutil has no TCP counters, takes the load and
-the number of cores from outside the proc root, and reports swap traffic that it could not read as 0.
+Three things are read without psutil: TCP counters, which it lacks; the load and the online CPUs, which it takes from
+outside the given roots; and swap traffic, which it reports as 0 when it cannot read it.
 """
 
 from __future__ import annotations
@@ -21,27 +21,25 @@ Features = dict[str, float]
 
 
 class Collector(ABC):
-    def __init__(self, config: AgentConfig) -> None:
-        self._proc = config.proc_root
-
     @abstractmethod
     def collect(self, seconds: float | None) -> Features:
         """`seconds` have passed since the last call; None means that this call is only a baseline for rates."""
 
+
+class ProcCollector(Collector):
+    def __init__(self, config: AgentConfig) -> None:
+        self._proc, self._sys = config.proc_root, config.sys_root
+
     def _read(self, name: str) -> bytes:
-        """Several times cheaper than `open`, which counts when it is most of what a process does."""
-        descriptor = os.open(f"{self._proc}/{name}", os.O_RDONLY)
-        try:
-            content = b""
-            while chunk := os.read(descriptor, 65_536):
-                content += chunk
-            return content
-        finally:
-            os.close(descriptor)
+        return _read(f"{self._proc}/{name}")
+
+    def _online_cpus(self) -> bytes:
+        """Such as `0-3,6`."""
+        return _read(f"{self._sys}/devices/system/cpu/online")
 
 
-class RateCollector(Collector):
-    _before: Counters = {}
+class RateCollector(ProcCollector):
+    _before: Counters | None = None
 
     @abstractmethod
     def counters(self) -> Counters: ...
@@ -52,32 +50,35 @@ class RateCollector(Collector):
 
     def collect(self, seconds: float | None) -> Features:
         before, self._before = self._before, self.counters()
-        grown = growth(before, self._before)
-        return self.features([amount / seconds for amount in grown]) if grown and seconds else {}
+        if not (seconds and before and (grown := growth(before, self._before))):
+            return {}
+        return self.features([amount / seconds for amount in grown])
 
 
-class Cpu(Collector):
+class Cpu(ProcCollector):
     _before: Sequence[float] = ()
-    _cores = 0
+    _online = b""
 
     def collect(self, seconds: float | None) -> Features:
         times = psutil.cpu_times()
         # Guest time is already inside user and nice.
         busy = times.user + times.nice + times.system + times.irq + times.softirq
         before, self._before = self._before, (busy, times.iowait, times.steal, times.idle)
-        cores, self._cores = self._cores, _cores(self._read("stat"))
-        if not seconds or cores != self._cores:  # idle time jumps when a CPU goes offline or comes back
+        online, self._online = self._online, self._online_cpus()
+        if not seconds or online != self._online:  # idle time jumps when a CPU goes offline or comes back
             return {}
-        busy, iowait, steal, idle = (max(now - then, 0.0) for now, then in zip(self._before, before))
+        busy, iowait, steal, idle = (max(now - then, 0.0) for now, then in zip(self._before, before, strict=True))
         total = busy + iowait + steal + idle
         if not total:
             return {}
         return {"cpu_busy_ratio": busy / total, "cpu_iowait_ratio": iowait / total, "cpu_steal_ratio": steal / total}
 
 
-class Load(Collector):
+class Load(ProcCollector):
     def collect(self, seconds: float | None) -> Features:
-        return {"load_per_core": float(self._read("loadavg").split()[0]) / _cores(self._read("stat"))}
+        ranges = [part.split(b"-") for part in self._online_cpus().split(b",")]
+        cores = sum(int(ends[-1]) - int(ends[0]) + 1 for ends in ranges)
+        return {"load_per_core": float(self._read("loadavg").split()[0]) / cores}
 
 
 class ContextSwitches(RateCollector):
@@ -88,7 +89,7 @@ class ContextSwitches(RateCollector):
         return {"context_switches_per_second": rates[0]}
 
 
-class Memory(Collector):
+class Memory(ProcCollector):
     def collect(self, seconds: float | None) -> Features:
         memory = psutil.virtual_memory()
         available = memory.available + self._shrinkable_zfs_cache()
@@ -167,8 +168,16 @@ class Tcp(RateCollector):
 BUILT_IN = (Cpu, Load, ContextSwitches, Memory, Swap, Disks, Network, Tcp)
 
 
-def _cores(stat: bytes) -> int:
-    return stat.count(b"\ncpu")
+def _read(path: str) -> bytes:
+    """Several times cheaper than `open`, which counts when it is most of what a process does."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        content = b""
+        while chunk := os.read(descriptor, 65_536):
+            content += chunk
+        return content
+    finally:
+        os.close(descriptor)
 
 
 def _number(table: bytes, name: bytes) -> int:

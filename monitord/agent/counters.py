@@ -16,8 +16,8 @@ def growth(before: Counters, after: Counters) -> list[float] | None:
     total = None
     for device, counters in after.items():
         if device in before:
-            steps = [now - then for now, then in zip(counters, before[device])]
+            steps = [now - then for now, then in zip(counters, before[device], strict=True)]
             if min(steps) < 0:
                 return None
-            total = steps if total is None else [a + b for a, b in zip(total, steps)]
+            total = steps if total is None else [a + b for a, b in zip(total, steps, strict=True)]
     return total

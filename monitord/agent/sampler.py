@@ -10,6 +10,7 @@ import psutil
 
 from monitord.agent.clock import uptime
 from monitord.agent.collectors import BUILT_IN, Collector, Features
+from monitord.agent.textfiles import Textfiles
 from monitord.config.agent import AgentConfig
 from monitord.features import CATALOGUE
 
@@ -30,6 +31,8 @@ class Sampler:
     def __init__(self, config: AgentConfig, interval: float, clock: Callable[[], float] = uptime) -> None:
         self._proc_root, self._interval, self._clock = config.proc_root, interval, clock
         self._collectors: list[Collector] = [kind(config) for kind in BUILT_IN]
+        if config.textfile_directory:
+            self._collectors.append(Textfiles(config.textfile_directory, clock))
         self._failing: set[Collector] = set()
         self._last = clock()
         self._collect(None)

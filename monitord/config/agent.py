@@ -17,6 +17,7 @@ class Endpoint(NamedTuple):
     tls: bool
     host: str
     port: int
+    authority: str
     path: str
 
     @classmethod
@@ -31,8 +32,10 @@ class Endpoint(NamedTuple):
         except ValueError as error:
             raise ValueError(f"{url!r} is not a server's URL: {error}") from None
         if parts.scheme not in ("http", "https") or not host or not all("!" <= letter <= "~" for letter in url):
-            raise ValueError(f"{url!r} is not a server's URL; write one such as https://monitord.example:{DEFAULT_PORT}")
-        return cls(tls, host, port, parts.path.rstrip("/").removesuffix(SAMPLES_PATH) + SAMPLES_PATH)
+            raise ValueError(
+                f"{url!r} is not a server's URL; write one such as https://monitord.example:{DEFAULT_PORT}"
+            )
+        return cls(tls, host, port, parts.netloc, parts.path.rstrip("/").removesuffix(SAMPLES_PATH) + SAMPLES_PATH)
 
     @property
     def loopback(self) -> bool:

@@ -1,0 +1,141 @@
+import os
+import time
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
+
+from monitord.agent.exposition import parse_exposition
+from monitord.features import CATALOGUE
+
+
+@pytest.fixture
+def folder(host, tmp_path):
+    (tmp_path / "prom").mkdir()
+    host.start(textfile_directory=str(tmp_path / "prom"))
+    return tmp_path / "prom"
+
+
+def write(path, text, seconds_ago=0):
+    """As jobs are told to: to another name, then renamed."""
+    draft = path.with_suffix(".tmp")
+    draft.write_bytes(text if isinstance(text, bytes) else text.encode())
+    os.utime(draft, (time.time() - seconds_ago,) * 2)
+    draft.replace(path)
+
+
+def custom(features):
+    return {name: value for name, value in features.items() if name not in CATALOGUE}
+
+
+def about(features):
+    return pytest.approx(features, rel=0.3)  # a busy machine may pause between the write and the sample
+
+
+def test_it_reads_what_the_official_client_writes():
+    registry = CollectorRegistry()
+    Gauge("queue_depth", "Waiting.", ["queue"], registry=registry).labels('a "b", {c}\\').set(4)
+    Gauge("disks_total", "A gauge, despite its name.", registry=registry).set(2)
+    Counter("jobs", "Done.", registry=registry).inc(3)
+    Histogram("wait_seconds", "Waits.", registry=registry).observe(0.5)
+    gauges, counters = parse_exposition(generate_latest(registry).decode())
+    assert gauges == {r'queue_depth{queue="a \"b\", {c}\\"}': 4, "disks_total": 2}
+    assert counters == {"jobs_per_second": 3, "wait_seconds_count_per_second": 1, "wait_seconds_sum_per_second": 0.5}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'depth{a="1",b="2"} 7\n',
+        'depth{b="2",a="1",} 7.0',
+        '\ufeff# HELP depth Deep.\r\n\r\n  depth { a = "1" , b="2", c="" }\t+7e0 \r\n',
+    ],
+)
+def test_spelling_does_not_change_a_feature(host, folder, text):
+    write(folder / "a.prom", text)
+    assert custom(host.sample()) == {'depth{a="1",b="2"}': 7}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("ok 1\ndepth\n", "line 2: expected"),
+        ("depth 1,5\n", "line 1: could not convert"),
+        ("depth 1 1700000000000\n", "no timestamp"),
+        ("depth{a=1} 1\n", "line 1: expected"),
+        ("depth 1\ndepth 2\n", "line 2: depth is given twice"),
+        (b"depth 1\xff\n", "utf-8"),
+        pytest.param("#" * 2**21, "larger than 1 MiB", id="huge"),
+        pytest.param("depth{" + 'a="b" , ' * 100_000, "line 1: expected", id="endless labels"),
+    ],
+)
+def test_a_bad_file_is_skipped_alone_and_reported_once(host, folder, caplog, text, cause):
+    write(folder / "bad.prom", text)
+    write(folder / "good.prom", "fine 1\n")
+    assert custom(host.sample()) == custom(host.sample()) == {"fine": 1}
+    (message,) = caplog.messages
+    assert "bad.prom is skipped" in message
+    assert cause in message
+    write(folder / "bad.prom", "mended 2\n")
+    assert custom(host.sample()) == {"fine": 1, "mended": 2}
+
+
+@given(st.text('ab_{}=",\\ \n#1.TYPE'))
+def test_any_text_gives_numbers_or_names_a_line(text):
+    try:
+        gauges, counters = parse_exposition(text)
+    except ValueError as error:
+        assert str(error).startswith("line ")
+    else:
+        assert all(isinstance(value, float) for value in (gauges | counters).values())
+
+
+def test_only_regular_prom_files_are_read_and_a_removed_one_is_forgotten(host, folder):
+    os.mkfifo(folder / "pipe.prom")
+    (folder / "folder.prom").mkdir()
+    (folder / "a.prom.123").write_text("draft 1\n")
+    write(folder / "a.prom", "depth 1\n")
+    assert custom(host.sample()) == {"depth": 1}
+    (folder / "a.prom").unlink()
+    assert custom(host.sample()) == {}
+
+
+def test_nothing_that_the_server_would_refuse_is_sent(host, folder, caplog):
+    write(folder / "a.prom", f'a NaN\nb +Inf\nc 1e31\n{"d" * 201} 1\ne{{x="\x1b"}} 1\nload_per_core 9\nkept 1\n')
+    write(folder / "b.prom", "kept 2\n" + "".join(f"many_{number} 1\n" for number in range(500)))
+    features = host.sample()
+    assert features["load_per_core"] == 0.5
+    assert custom(features) == {"kept": 1} | {f"many_{number}": 1 for number in range(99)}
+    assert len(caplog.messages) == 4
+
+
+def test_a_counter_becomes_a_rate_and_a_reset_is_missing(host, folder):
+    rates = []
+    for count in (1000, 1050, 1050, 3, 23):
+        write(folder / "a.prom", f"# TYPE jobs counter\njobs {count}\n")
+        rates.append(custom(host.sample()))
+    assert rates == [{}, about({"jobs_per_second": 5}), {"jobs_per_second": 0}, {}, about({"jobs_per_second": 2})]
+
+
+def test_a_slow_job_gives_a_steady_rate_until_it_stops(host, folder):
+    write(folder / "a.prom", "jobs_total 0\n", seconds_ago=50)
+    host.sample()
+    write(folder / "a.prom", "jobs_total 600\n")
+    rates = [host.sample()["jobs_per_second"] for _ in range(30)]
+    assert rates[:12] == about([10] * 12)
+    assert rates[-1] == 0
+
+
+@pytest.mark.parametrize("step", [-86_400, 86_400])
+def test_a_clock_step_gives_no_absurd_rate(host, folder, step):
+    write(folder / "a.prom", "jobs_total 0\n")
+    for _ in range(6):
+        host.sample()
+    write(folder / "a.prom", "jobs_total 600\n", seconds_ago=step)
+    assert host.sample()["jobs_per_second"] == about(10)
+
+
+def test_a_missing_folder_costs_only_its_own_features(host, caplog):
+    assert "load_per_core" in host.start(textfile_directory="/no/such/folder").sample()
+    assert "/no/such/folder" in caplog.text
