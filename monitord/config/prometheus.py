@@ -1,7 +1,154 @@
-"""The `prometheus` section."""
+"""The `prometheus` section: a Prometheus-compatible query API as a source of samples."""
 
+from __future__ import annotations
+
+import re
+from hashlib import blake2b
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from msgspec import Meta
+
+from monitord.config.agent import Endpoint
+from monitord.config.hosts import check_labels
 from monitord.config.section import Section
+from monitord.durations import DAY, HOUR, MINUTE, Duration
+
+MAX_QUERIES = 64
+MAX_QUERY_LENGTH = 16_384
+LABEL = r"[a-zA-Z_][a-zA-Z0-9_]*"
+STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`[^`]*`"""
+MATCHER = re.compile(rf"({LABEL})\s*(=~|!~|!=|=)\s*({STRING})")
+
+# node_exporter does not say which devices are physical, so they are told by the names that Linux gives to hardware.
+DISKS = r"(sd|vd|xvd|hd|dasd)[a-z]+|nvme[0-9]+n[0-9]+|mmcblk[0-9]+|cciss/c[0-9]+d[0-9]+"
+NETWORK_INTERFACES = r"(eth|em|ib|wlan|p[0-9]+p)[0-9]+|(en[cdopsxX]|enP[0-9]{1,2}p|ib[ops]|wl[opsx])[0-9a-z]+"
+
+
+class Shard(Section, frozen=True):
+    index: Annotated[int, Meta(ge=0)]
+    count: Annotated[int, Meta(ge=1, le=1024)]
+
+    def __post_init__(self) -> None:
+        if self.index >= self.count:
+            raise ValueError(f"with {self.count} shards, index runs from 0 to {self.count - 1}")
+
+    def owns(self, group: str) -> bool:
+        """Rendezvous hashing: an added shard takes its share of the groups, and no other group moves."""
+        return self.index == max(range(self.count), key=lambda index: blake2b(f"{index} {group}".encode()).digest())
 
 
 class PrometheusConfig(Section, frozen=True):
-    pass
+    url: str | None = None
+    live: bool = True
+    history: Duration = Duration(14 * DAY)
+    history_step: Duration = Duration(5 * MINUTE)
+    match_within: Duration = Duration(15 * MINUTE)
+
+    selector: str = ""
+    shard: Shard | None = None
+    host_label: str = "instance"
+    group_label: str = "group"
+    labels: tuple[str, ...] = ()
+
+    built_in: bool = True
+    disks: str = DISKS
+    network_interfaces: str = NETWORK_INTERFACES
+    queries: dict[str, str] = {}
+    gauges: tuple[str, ...] = ()
+
+    token_file: str | None = None
+    username: str | None = None
+    password_file: str | None = None
+    ca_file: str | None = None
+    private_link: bool = False
+    tenant: str | None = None
+    headers: dict[str, str] = {}
+    timeout: Duration = Duration(2 * MINUTE)
+
+    def __post_init__(self) -> None:
+        self._check_connection()
+        self._check_queries()
+        if self.history > 400 * DAY:
+            raise ValueError("history must be at most 400d")
+        if not 1 <= self.history_step <= HOUR:
+            raise ValueError("history_step must be between 1s and 1h")
+        if not self.timeout:
+            raise ValueError("timeout must be longer than 0s")
+
+    @property
+    def endpoint(self) -> Endpoint:
+        """Its path is that of the API, which a copied URL may already end with."""
+        url = self.url or ""
+        if "@" in url or "?" in url:  # not quoted: it may hold a password
+            raise ValueError("url takes no user, password or query; use username and password_file, or token_file")
+        try:
+            endpoint = Endpoint.parse(url)
+        except ValueError:
+            raise ValueError(f"{url!r} is not a Prometheus URL; write one such as http://localhost:9090") from None
+        prefix = re.sub(r"(/api/v1(/query|/query_range)?|/graph)?/*$", "", urlsplit(url).path, count=1)
+        return endpoint._replace(path=prefix + "/api/v1")
+
+    @property
+    def matchers(self) -> list[tuple[str, str]]:
+        """The selector as (label, matcher). Only whole matchers get into a query, so it cannot change one's shape."""
+        if not re.fullmatch(r"\s*(\{[\s,]*\}|[\s,]*)\s*", MATCHER.sub("", self.selector)):
+            raise ValueError(
+                f"""{self.selector!r} is not a selector; write label matchers, such as 'job="node", env=~"prod|stage"'"""
+            )
+        return [(match[1], "".join(match.groups())) for match in MATCHER.finditer(self.selector)]
+
+    def _check_connection(self) -> None:
+        if self.token_file and self.username:
+            raise ValueError("give token_file, or username and password_file, but not both")
+        if bool(self.username) != bool(self.password_file):
+            raise ValueError("basic authentication needs both username and password_file")
+        if self.url is not None:
+            endpoint = self.endpoint
+            if (self.token_file or self.username) and not (endpoint.tls or endpoint.loopback or self.private_link):
+                raise ValueError(
+                    f"the credentials would travel to {self.url} in clear; use https://, "
+                    "or set prometheus.private_link: true if a VPN or a private network protects the link"
+                )
+        for name, value in {**self.headers, "X-Scope-OrgID": self.tenant or ""}.items():
+            if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
+                raise ValueError("a header's name takes only letters, digits, - and _")
+            if name.lower() == "authorization":
+                raise ValueError("credentials do not belong in headers; use token_file, or username and password_file")
+            if not (value.isascii() and value.isprintable()):
+                raise ValueError(f"the header {name} must be one line of ASCII text")
+
+    def _check_queries(self) -> None:
+        for key in ("host_label", "group_label"):
+            if not re.fullmatch(LABEL, getattr(self, key)):
+                raise ValueError(f"{key} must be a label's name, such as instance; not {getattr(self, key)!r}")
+        check_labels(dict.fromkeys(self.labels, "value"))
+        if len(self.queries) > MAX_QUERIES:
+            raise ValueError(f"there are {len(self.queries)} queries; the limit is {MAX_QUERIES}")
+        if max(map(len, (self.selector, *self.queries.values()))) > MAX_QUERY_LENGTH:
+            raise ValueError(f"a query or a selector takes at most {MAX_QUERY_LENGTH} characters")
+        if any(label == "__name__" for label, _ in self.matchers):
+            raise ValueError("the selector narrows every query by labels, so it cannot name a metric")
+        if not (self.built_in or self.queries):
+            raise ValueError("with built_in: false there must be at least one entry in queries")
+        if unknown := set(self.gauges) - set(self.queries):
+            raise ValueError(f"gauges names {min(unknown)!r}, which is not one of the queries")
+        for feature, expression in self.queries.items():
+            if not re.fullmatch(LABEL, feature) or feature in ("timestamp", "host", "group", "label"):
+                raise ValueError(f"{feature!r} cannot name a feature; write a name such as requests_per_second")
+            if not expression.strip():
+                raise ValueError(f"the query for {feature} is empty")
+            if feature not in self.gauges and (counter := _raw_counter(expression)):
+                raise ValueError(
+                    f"the query for {feature} reads the counter {counter}, which only ever grows; "
+                    f"write rate({counter}[5m]), or list {feature} under prometheus.gauges if it is no counter"
+                )
+
+
+def _raw_counter(expression: str) -> str | None:
+    """A metric that is named like a counter, in an expression that has no way to take its rate or to ignore its value."""
+    code = re.sub(rf"{STRING}|#.*", "", expression)
+    if re.search(r"\[|\b(count|group|absent|timestamp|offset|and|unless|i?rate|increase)\b", code):
+        return None
+    counter = re.search(r"(?<![\w:])[\w:]+_total(?![\w:])", code)
+    return counter[0] if counter else None

@@ -1,0 +1,38 @@
+"""Samples from Prometheus, Thanos, Mimir or VictoriaMetrics."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+from monitord.config.root import Config
+from monitord.durations import MINUTE
+from monitord.errors import UserError
+from monitord.history.prometheus.answers import Grid
+from monitord.history.prometheus.source import Source
+from monitord.samples import Samples
+
+_ENOUGH_STEPS = 5000
+
+
+def default_step(config: Config, seconds: float) -> float:
+    """The daemon's interval for a short span, a minute for a few days, and `history_step` for more."""
+    coarsest = max(config.prometheus.history_step, config.interval)
+    steps = (step for step in (config.interval, MINUTE) if config.interval <= step <= coarsest)
+    return next((step for step in steps if seconds / step <= _ENOUGH_STEPS), coarsest)
+
+
+def read_history(config: Config, start: float, end: float, step: float) -> Iterator[Samples]:
+    """Chunks in order of time, each with the same features, at the multiples of `step` from `start` to before `end`."""
+    source, found = Source(config), False
+    with closing(source.client):
+        for chunk in source.history(Grid.between(start, end, step)):
+            if chunk.problems:
+                raise UserError("\n".join(chunk.problems.values()))
+            if len(chunk.samples.times):
+                found = True
+                yield chunk.samples
+    if not found:
+        settings = config.prometheus
+        sought = ["node_exporter's series"] * settings.built_in + ["the queries"] * bool(settings.queries)
+        narrowed = f" with the selector {settings.selector}" if settings.selector else ""
+        raise UserError(f"{settings.url} has no data in that time for {' or '.join(sought)}{narrowed}")
+    source.warn_of_unanswered()
