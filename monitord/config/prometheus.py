@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from hashlib import blake2b
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -32,10 +31,6 @@ class Shard(Section, frozen=True):
     def __post_init__(self) -> None:
         if self.index >= self.count:
             raise ValueError(f"with {self.count} shards, index runs from 0 to {self.count - 1}")
-
-    def owns(self, group: str) -> bool:
-        """Rendezvous hashing: an added shard takes its share of the groups, and no other group moves."""
-        return self.index == max(range(self.count), key=lambda index: blake2b(f"{index} {group}".encode()).digest())
 
 
 class PrometheusConfig(Section, frozen=True):
@@ -94,7 +89,7 @@ class PrometheusConfig(Section, frozen=True):
         """The selector as (label, matcher). Only whole matchers get into a query, so it cannot change one's shape."""
         if not re.fullmatch(r"\s*(\{[\s,]*\}|[\s,]*)\s*", MATCHER.sub("", self.selector)):
             raise ValueError(
-                f"""{self.selector!r} is not a selector; write label matchers, such as 'job="node", env=~"prod|stage"'"""
+                f"""{self.selector!r} is not a selector; write matchers such as 'job="node", env=~"prod|stage"'"""
             )
         return [(match[1], "".join(match.groups())) for match in MATCHER.finditer(self.selector)]
 
@@ -146,7 +141,7 @@ class PrometheusConfig(Section, frozen=True):
 
 
 def _raw_counter(expression: str) -> str | None:
-    """A metric that is named like a counter, in an expression that has no way to take its rate or to ignore its value."""
+    """A metric that is named like a counter, where nothing takes its rate or ignores its value."""
     code = re.sub(rf"{STRING}|#.*", "", expression)
     if re.search(r"\[|\b(count|group|absent|timestamp|offset|and|unless|i?rate|increase)\b", code):
         return None

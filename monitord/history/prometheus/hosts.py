@@ -7,6 +7,7 @@ scrape, has moved.
 
 from collections.abc import Iterable
 from functools import cache, lru_cache
+from hashlib import blake2b
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,11 @@ Ints = NDArray[np.intp]
 Target = frozenset[tuple[str, str]]
 
 
+def shard_of(group: str, count: int) -> int:
+    """Rendezvous hashing: an added shard takes its share of the groups, and no other group moves."""
+    return max(range(count), key=lambda index: blake2b(f"{index} {group}".encode()).digest())
+
+
 class Naming:
     """Applies the config's labels, host rules and shard."""
 
@@ -28,7 +34,7 @@ class Naming:
         self._hosts, self._settings = config.hosts, config.prometheus
         self._identify = lru_cache(maxsize=200_000)(self._identify_anew)
         shard = config.prometheus.shard
-        self.owns = cache(lambda group: shard is None or shard.owns(group))
+        self.owns = cache(lambda group: shard is None or shard.index == shard_of(group, shard.count))
 
     def identify(self, labels: Labels) -> Identity:
         """Raises ValueError, in words for the user, if the series names no usable host."""
@@ -91,7 +97,7 @@ class Roster:
 
 
 class Targets:
-    """node_exporter's targets in one chunk. A relabelled host has two for a while: the one scraped last speaks for it."""
+    """node_exporter's targets in one chunk. A relabelled host has two for a while: the last scraped speaks for it."""
 
     def __init__(self, clock: Matrix, roster: Roster, before: dict[Target, float]) -> None:
         """`before` is the previous chunk's `latest`."""
@@ -129,7 +135,7 @@ class Targets:
 
 
 def merge(answer: Matrix, rows: Ints, roster: Roster, grid: Grid) -> tuple[Floats, str | None]:
-    """[H, steps] from a user's query, and what is wrong. A host's series may follow each other, but not run together."""
+    """[H, steps] from a user's query, and what is wrong. A host's series may follow each other, but not overlap."""
     values, problem = np.full((len(roster.members), grid.steps), np.nan), None
     values[rows[rows >= 0]] = answer.values[rows >= 0]
     for row, rivals in shared_rows(rows):
