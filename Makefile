@@ -35,8 +35,8 @@ generate: .venv/has-monitord ## rewrite the rules, dashboard and runbook from to
 bench: .venv/has-dev .venv/has-bench packages ## run the benchmarks into docs/benchmarks.md (names or --quick in ARGS)
 	$(BIN)/python -m benchmarks $(ARGS)
 
-agent-bundle: .venv/has-monitord ## build the agent's offline archive in dist/
-	$(BIN)/python -m tools.agent_bundle $(ARGS)
+agent-bundle: .venv/has-monitord ## build the agent's offline archive in dist/ (flags in BUNDLE_FLAGS)
+	$(BIN)/python -m tools.agent_bundle $(BUNDLE_FLAGS)
 
 packages:
 	sh tools/install-packages.sh $(PACKAGES)

@@ -54,9 +54,12 @@ def child_path(path: str, key: str) -> str:
 def _syntax_error(error: yaml.MarkedYAMLError, content: bytes) -> ConfigError:
     # The line is never quoted: the file given by mistake may be a secret.
     line = error.problem_mark.line + 1 if error.problem_mark else 1
-    text = b"".join(content.splitlines()[line - 1 : line])
+    lines = content.splitlines()
+    text = b"".join(lines[line - 1 : line])
     if b"\t" in text[: len(text) - len(text.lstrip())]:
         return ConfigError("a tab in the indentation; YAML indents with spaces", line)
+    if "\N{NO-BREAK SPACE}".encode() in b"".join(lines[max(0, line - 2) : line]):
+        return ConfigError("a no-break space here or a line above, as web pages leave; type a plain space", line)
     context = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
     hint = "check the indentation, and quote a value that starts with * or { or contains ': '"
     return ConfigError(f"not valid YAML: {error.problem}{context}; {hint}", line)

@@ -58,9 +58,10 @@ class HostRule(Section, frozen=True):
     labels: dict[str, str] = {}
 
     def __post_init__(self) -> None:
-        if not self.patterns or not all(self.patterns):
+        if not self.patterns:
             raise ValueError("match is empty; write a pattern such as 'web-*'")
         for pattern in self.patterns:
+            _check_text("the pattern", pattern, MAX_HOST_LENGTH)
             if re.search(r"^\^|\$$|[\\|]|\.\+|\]\+", pattern):
                 raise ValueError(f"{pattern!r} looks like a regular expression; match takes *, ? and [0-9], or a list")
         if self.group is not None:

@@ -88,6 +88,7 @@ groups:
         ("features: {x: {ratio: {numerator: [], denominator: a}}}", "features.x.ratio.numerator: must be of length"),
         ("detection:\n  model:gaussian", "with a space after each colon"),
         ("detection:\n\tmodel: gaussian", "2: a tab in the indentation"),
+        ("interval:\xa05s\nhosts: {}", "a no-break space"),
         ("hosts:\n  rules:\n    match: a", "2: hosts.rules: expected a list"),
         ("hosts:\n  rules:\n  - {match: a, group: a}\n  - match: b", "4: hosts.rules[1]: the rule sets nothing"),
         ("hosts:\n  rules:\n  - match: *-db", "3: hosts.rules[0].match: *-db names no earlier anchor; quote"),
