@@ -5,6 +5,8 @@ from msgspec import Struct
 SAMPLES_PATH = "/api/v1/samples"
 GROUP_HEADER = "X-Monitord-Group"
 DEFAULT_PORT = 9733
+MAX_FEATURE_NAME = 200
+RESERVED_NAMES = ("timestamp", "host", "group", "label")  # no feature's, in any case: samples must still make a table
 
 
 class Sample(Struct, omit_defaults=True, gc=False):

@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import socket
 import time
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote
 
 import httptools
@@ -79,10 +79,11 @@ class Link:
         self._head = "\r\n".join(lines).encode()
 
     def _connect(self) -> socket.socket:
-        self._socket = socket.create_connection((self._endpoint.host, self._endpoint.port), self._timeout)
+        host: Any = self._endpoint.host.encode()  # given text, socket and ssl load the Unicode tables for IDNA
+        self._socket = socket.create_connection((host, self._endpoint.port), self._timeout)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if self._tls:
-            self._socket = self._tls.wrap_socket(self._socket, server_hostname=self._endpoint.host)
+            self._socket = self._tls.wrap_socket(self._socket, server_hostname=host)
         return self._socket
 
     def _exchange(self, body: bytes) -> _Response:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from monitord.durations import MINUTE
 from monitord.features import CATALOGUE
 
-LARGEST_BATCH = 120  # with the most and longest feature names, a body stays under the server's 4 MiB
+LARGEST_BATCH = 120  # with the most and longest feature names, a body stays under 4 MiB
 BAD_CONTENT = (400, 413, 422)
 FIRST_BACKOFF = 1.0
 LONGEST_RETRY_AFTER = 10 * MINUTE

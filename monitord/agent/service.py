@@ -62,7 +62,9 @@ class Agent:
                 self._reload()
             elif uptime() >= self._due:
                 self._sample()
-            if watchdog_period and all(sender.is_alive() for sender in self._senders.values()):
+            if not all(sender.is_alive() for sender in self._senders.values()):
+                raise RuntimeError("a sender has crashed")  # better restarted than running and mute
+            if watchdog_period:
                 notify.watchdog()
         self._stop()
 

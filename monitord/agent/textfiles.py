@@ -12,12 +12,12 @@ from monitord.agent.collectors import Collector, Features
 from monitord.agent.exposition import parse_exposition
 from monitord.features import CATALOGUE
 from monitord.samples import MAX_MAGNITUDE
+from monitord.wire import MAX_FEATURE_NAME, RESERVED_NAMES
 
 log = logging.getLogger(__name__)
 
 LARGEST_FILE = 1024**2
 MOST_FEATURES = 100  # with the built-in and derived ones, under the server's limit for a host
-LONGEST_NAME = 200
 
 
 class Textfile:
@@ -93,12 +93,12 @@ class Textfiles(Collector):
 
 
 def _objection(name: str, taken: Features) -> str | None:
-    if name in CATALOGUE:
-        return "a built-in feature has that name"
+    if name in CATALOGUE or name.lower() in RESERVED_NAMES:
+        return "monitord uses that name itself"
     if name in taken:
         return "an earlier file has that name"
-    if len(name) > LONGEST_NAME or not name.isprintable():
-        return f"a name with its labels must be printable and at most {LONGEST_NAME} characters long"
+    if len(name) > MAX_FEATURE_NAME or not name.isprintable():
+        return f"a name with its labels must be printable and at most {MAX_FEATURE_NAME} characters long"
     if len(taken) >= MOST_FEATURES:
         return f"only the first {MOST_FEATURES} custom features are sent"
     return None

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from ipaddress import ip_address
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from monitord.config.hosts import HostsConfig, check_group, check_labels
 from monitord.config.section import Section
+from monitord.config.server import is_loopback
 from monitord.durations import DAY, HOUR, Duration
 from monitord.wire import DEFAULT_PORT, SAMPLES_PATH
 
@@ -28,21 +29,15 @@ class Endpoint(NamedTuple):
             parts = urlsplit(url)
             tls = parts.scheme == "https"
             port = parts.port or (443 if tls else 80)
-            host = (parts.hostname or "").encode("idna").decode()
         except ValueError as error:
             raise ValueError(f"{url!r} is not a server's URL: {error}") from None
-        if parts.scheme not in ("http", "https") or not host or not all("!" <= letter <= "~" for letter in url):
+        host = parts.hostname or ""
+        well_formed = all("!" <= letter <= "~" for letter in url) and all(host.removesuffix(".").split("."))
+        if parts.scheme not in ("http", "https") or not well_formed:
             raise ValueError(
                 f"{url!r} is not a server's URL; write one such as https://monitord.example:{DEFAULT_PORT}"
             )
         return cls(tls, host, port, parts.netloc, parts.path.rstrip("/").removesuffix(SAMPLES_PATH) + SAMPLES_PATH)
-
-    @property
-    def loopback(self) -> bool:
-        try:
-            return ip_address(self.host).is_loopback
-        except ValueError:
-            return self.host == "localhost"
 
 
 class AgentConfig(Section, frozen=True):
@@ -65,13 +60,16 @@ class AgentConfig(Section, frozen=True):
             raise ValueError("servers needs at least one URL")
         for url in self.servers:
             endpoint = Endpoint.parse(url)
-            if self.token_file and not (endpoint.tls or endpoint.loopback or self.private_link):
+            if self.token_file and not (endpoint.tls or is_loopback(endpoint.host) or self.private_link):
                 raise ValueError(
                     f"the token would travel to {url} in clear; use https://, "
                     "or set agent.private_link: true if a VPN or a private network protects the link"
                 )
-        for key, name in (("host", self.host), ("group", self.group)):
-            if name is not None and not (name.strip() and name.isprintable()):
-                raise ValueError(f"{key} must be one line of text, not {name!r}")
+        # The server would refuse every sample for a bad name, so it is refused here first.
+        if self.host is not None:
+            HostsConfig().normalise(self.host)
+        if self.group is not None:
+            check_group(self.group)
+        check_labels(self.labels)
         if not 0 < self.buffer <= DAY:
             raise ValueError("buffer must be above 0 and at most 1d")

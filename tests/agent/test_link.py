@@ -1,6 +1,4 @@
 import socket
-import ssl
-import subprocess
 import time
 
 import pytest
@@ -11,7 +9,7 @@ from monitord.agent.outbox import Reading
 from monitord.agent.sender import Origin
 from monitord.config.agent import AgentConfig, Endpoint
 from monitord.errors import UserError
-from tests.support.machine import program
+from tests.agent.receiver import self_signed
 
 BODY = b'{"samples": []}'
 
@@ -113,12 +111,7 @@ def test_a_refused_token_is_read_again_and_never_repeated(link, receiver, tmp_pa
 
 
 def test_tls_trusts_only_the_given_authority_for_the_given_name(link, receiver, tmp_path):
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    options = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
-    subprocess.run([program("openssl"), *options.split(), *names], check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
+    context, certificate = self_signed(tmp_path)
     server = receiver(tls=context)
 
     assert "CERTIFICATE_VERIFY_FAILED" in link(server.url).post(BODY).reason
@@ -126,7 +119,7 @@ def test_tls_trusts_only_the_given_authority_for_the_given_name(link, receiver, 
     assert not server.posts
     assert link(server.url, ca_file=str(certificate)).post(BODY).status == 204
     with pytest.raises(UserError, match=r"key\.pem"):
-        link(server.url, ca_file=str(key))
+        link(server.url, ca_file=str(tmp_path / "key.pem"))
 
 
 @pytest.mark.parametrize("step", [-86_400, 86_400])

@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 from monitord.agent.outbox import Outbox, Reading
 from monitord.agent.sender import Origin
 from monitord.agent.service import next_sample_in
-from monitord.agent.textfiles import LONGEST_NAME, MOST_FEATURES
+from monitord.agent.textfiles import MOST_FEATURES
 from monitord.config.agent import AgentConfig
 from monitord.features import CATALOGUE
+from monitord.wire import MAX_FEATURE_NAME
 
 PLAIN = {"cpu_busy_ratio": 0.5}
 
@@ -64,7 +65,7 @@ def test_a_refused_custom_feature_costs_no_built_in_one_and_is_tried_again():
 
 
 def test_the_largest_batch_fits_the_servers_limit():
-    names = [*CATALOGUE, *(f"{number:0{LONGEST_NAME}}" for number in range(MOST_FEATURES))]
+    names = [*CATALOGUE, *(f"{number:0{MAX_FEATURE_NAME}}" for number in range(MOST_FEATURES))]
     batch = filled(360, lambda seq: dict.fromkeys(names, -1.2345678901234567e-100)).batch(0)
     assert len(msgspec.json.encode(Origin("web-1", "id", AgentConfig()).report(batch))) < 4 * 1024**2
 

@@ -33,7 +33,12 @@ def test_once_prints_a_sample_and_sends_nothing(receiver):
 
 @pytest.mark.parametrize(
     ("settings", "cause"),
-    [({"servers": ["monitord:9733"]}, "not a server's URL"), ({"token_file": "/no/token"}, "/no/token")],
+    [
+        ({"servers": ["monitord:9733"]}, "not a server's URL"),
+        ({"token_file": "/no/token"}, "/no/token"),
+        ({"labels": {"job": "a"}}, "reserved"),
+        ({"group": " "}, "empty"),
+    ],
 )
 def test_bad_settings_stop_it_with_the_cause(tmp_path, settings, cause):
     config = write_yaml(tmp_path / "agent.yaml", {"agent": {"servers": [f"http://127.0.0.1:{free_port()}"]} | settings})

@@ -102,7 +102,9 @@ def test_only_regular_prom_files_are_read_and_a_removed_one_is_forgotten(host, f
 
 
 def test_nothing_that_the_server_would_refuse_is_sent(host, folder, caplog):
-    write(folder / "a.prom", f'a NaN\nb +Inf\nc 1e31\n{"d" * 201} 1\ne{{x="\x1b"}} 1\nload_per_core 9\nkept 1\n')
+    write(
+        folder / "a.prom", f'a NaN\nb +Inf\nc 1e31\n{"d" * 201} 1\ne{{x="\x1b"}} 1\nload_per_core 9\nHost 1\nkept 1\n'
+    )
     write(folder / "b.prom", "kept 2\n" + "".join(f"many_{number} 1\n" for number in range(500)))
     features = host.sample()
     assert features["load_per_core"] == 0.5
