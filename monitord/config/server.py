@@ -1,7 +1,100 @@
 """The `server` section."""
 
+from __future__ import annotations
+
+import re
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Annotated, NamedTuple
+from urllib.parse import urlsplit
+
+from msgspec import Meta
+
 from monitord.config.section import Section
+from monitord.durations import MINUTE, Duration
+from monitord.wire import DEFAULT_PORT
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class Address(NamedTuple):
+    host: str  # empty for every interface
+    port: int
+
+    @classmethod
+    def parse(cls, text: str) -> Address:
+        """
+        >>> Address.parse("[::1]:80"), Address.parse(":9733")
+        (Address(host='::1', port=80), Address(host='', port=9733))
+        """
+        match = re.fullmatch(r"(?:\[([0-9a-fA-F:.]+)\]|([a-zA-Z0-9_.-]*)):([0-9]{1,5})", text)
+        if not match or int(match[3]) > 65535:
+            raise ValueError(
+                f"{text!r} is not an address to listen on; write host:port, as in 127.0.0.1:{DEFAULT_PORT}"
+            )
+        return cls(match[1] or match[2], int(match[3]))
+
+
+class AuthConfig(Section, frozen=True):
+    key_files: tuple[str, ...] = ()
+    revoked_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.revoked_file and not self.key_files:
+            raise ValueError("revoked_file has no effect without key_files")
+
+
+class TlsConfig(Section, frozen=True):
+    cert_file: str | None = None
+    key_file: str | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.cert_file) != bool(self.key_file):
+            raise ValueError("TLS needs both cert_file and key_file")
+
+
+class LimitsConfig(Section, frozen=True):
+    hosts: Annotated[int, Meta(ge=1)] = 200_000
+    groups: Annotated[int, Meta(ge=1)] = 5_000
+    features_per_host: Annotated[int, Meta(ge=1)] = 128
+    features_per_group: Annotated[int, Meta(ge=1)] = 256
+    series: Annotated[int, Meta(ge=1)] = 4_000_000  # hosts × features, summed over groups: what memory follows
+    backlog_values: Annotated[int, Meta(ge=1)] = 4_000_000
+    request_time: Duration = Duration(30)
+
+    def __post_init__(self) -> None:
+        if self.request_time < 1:
+            raise ValueError("request_time must be at least 1s")
 
 
 class ServerConfig(Section, frozen=True):
-    pass
+    listen: str = f"127.0.0.1:{DEFAULT_PORT}"
+    state_dir: Path | None = None
+    snapshot_interval: Duration = Duration(5 * MINUTE)
+    external_url: str | None = None
+    runbook_url: str | None = None
+    private_link: bool = False
+    auth: AuthConfig = AuthConfig()
+    tls: TlsConfig = TlsConfig()
+    limits: LimitsConfig = LimitsConfig()
+
+    def __post_init__(self) -> None:
+        Address.parse(self.listen)
+        for key, url in (("external_url", self.external_url), ("runbook_url", self.runbook_url)):
+            if url is not None and not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s#]*)?", url):
+                raise ValueError(f"{key} must be a URL with no password or #, such as https://ops.example/monitord")
+        if self.external_url and not re.fullmatch(r"[^?]+//[^/?]+(/[a-zA-Z0-9_.~-]+)*/?", self.external_url):
+            raise ValueError("external_url takes no query, and only letters, digits and _.~- in its path")
+
+    @property
+    def address(self) -> Address:
+        return Address.parse(self.listen)
+
+    @property
+    def path_prefix(self) -> str:
+        return urlsplit(self.external_url or "").path.rstrip("/")

@@ -6,7 +6,7 @@ The daemon has two threads. The event loop serves HTTP and must never block. The
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar, Literal, NamedTuple, Protocol, TypeVar
+from typing import ClassVar, NamedTuple, Protocol, TypeVar
 
 from aiohttp import web
 from prometheus_client import Metric
@@ -16,9 +16,9 @@ from monitord.detect.arrays import State
 from monitord.detect.engine import Engine
 from monitord.detect.verdicts import Event, Verdicts
 from monitord.samples import Samples
+from monitord.server.tokens import Right as Right
 
 T = TypeVar("T")
-Right = Literal["write", "read", "admin"]  # admin includes read
 
 
 class Route(NamedTuple):

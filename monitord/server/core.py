@@ -1,0 +1,162 @@
+"""All that happens on the engine's thread: scoring, the parts' hooks, rendering and saving."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, get_args
+
+import numpy as np
+
+from monitord.config.root import Config
+from monitord.detect.arrays import State
+from monitord.detect.engine import Engine
+from monitord.detect.verdicts import Ending
+from monitord.server import saved
+from monitord.server.alert_series import AlertSeries, Links
+from monitord.server.capacity import Size
+from monitord.server.delivery import Delivery
+from monitord.server.host_series import HostSeries
+from monitord.server.part import Part
+from monitord.server.roster import Record, Roster
+from monitord.server.store import ALERTS, CURRENT, PREVIOUS, Store
+
+log = logging.getLogger(__name__)
+
+
+class Census(NamedTuple):
+    sizes: dict[str, Size]
+    removed: list[str]  # hosts, since the last census
+
+
+class Core:
+    def __init__(self, config: Config, store: Store, roster: Roster) -> None:
+        self.engine = Engine(config)
+        self.parts: Sequence[Part] = ()
+        self.scored_hosts = 0  # in the last interval
+        self.ended = dict.fromkeys(get_args(Ending), 0)
+        self.alerts_unsaved = False  # whether one has opened or closed since the last snapshot
+        self.body: list[bytes] = []  # of /metrics, as last rendered
+        self.body_is_stale = True
+        self._store, self._roster = store, roster
+        self._hosts = HostSeries(roster.labels)
+        self._alerts = AlertSeries(self._hosts.labels)
+        self._part_states: State = {}
+        self._removed: list[str] = []
+        self._serial = 0  # counts what is saved, to tell the later of two files whatever the clock did
+
+    def load(self) -> None:
+        if self._store.load(self._restore, CURRENT, PREVIOUS):
+            log.info("restored %d hosts from %s", len(self.engine.hosts.slots), self._store.folder)
+        self._store.load(self._restore_alerts, ALERTS)
+
+    def attach(self, parts: Sequence[Part]) -> None:
+        self.parts = parts
+        for part in parts:
+            part.restore(self.engine, self._part_states.pop(part.name, None))
+        self.publish()
+
+    def receive(self, delivery: Delivery, now: float) -> None:
+        if delivery:
+            delivery.hand_to(self.engine, now)
+            self.relabel(delivery.relabelled)
+
+    def relabel(self, hosts: Sequence[str]) -> None:
+        slots = self.engine.hosts.slots
+        self._hosts.relabel([slots[host] for host in hosts if host in slots])
+        self.body_is_stale = True
+
+    def advance(self, now: float, alerting: bool) -> None:
+        engine, scored = self.engine, 0
+        for verdicts in engine.advance(now, alerting):
+            if now - verdicts.times[-1] < 2 * engine.config.interval:
+                everyone = verdicts.seen[-1].all()
+                scored += len(verdicts.slots) if everyone else int((~np.isnan(verdicts.values[-1]).all(axis=0)).sum())
+            for part in self.parts:
+                _safely(part.on_verdicts, engine, verdicts)
+        self.scored_hosts = scored
+        self.publish()
+        for part in self.parts:
+            _safely(part.on_interval, engine, now)
+
+    def publish(self) -> None:
+        """Passes on what the engine has to tell."""
+        self.body_is_stale = True
+        if not (events := self.engine.take_events()):
+            return
+        self._removed += [event.host for event in events if event.kind == "removed" and event.host]
+        for event in events:
+            if event.host and event.kind in self.ended:
+                self.ended[event.kind] += 1
+        if any(event.kind not in ("silent", "removed") for event in events):
+            self.alerts_unsaved = True
+            self._save_alerts()
+        for part in self.parts:
+            _safely(part.on_events, self.engine, events)
+
+    def census(self) -> Census:
+        removed, self._removed = [host for host in self._removed if host not in self.engine.hosts.slots], []
+        sizes = {name: Size(group.members.size, group.schema.reported) for name, group in self.engine.groups.items()}
+        return Census(sizes, removed)
+
+    def reconfigure(self, config: Config) -> None:
+        if config.hosts != self.engine.config.hosts:
+            self._hosts.relabel()
+        self.engine.reconfigure(config)
+        self.publish()
+
+    def render(self, links: Links, now: float) -> None:
+        if self.body_is_stale:
+            self.body = [*self._hosts.render(self.engine.hosts), *self._alerts.render(self.engine, links, now)]
+            self.body_is_stale = False
+
+    def draft_snapshot(self, roster: Roster) -> int:
+        """`roster` is a copy made along with the last delivery, so that it tells of just the samples saved here."""
+        self._serial += 1
+        self.alerts_unsaved = False
+        state = {
+            "serial": self._serial,
+            "engine": self.engine.state(),
+            "waiting": saved.waiting_samples(self.engine),
+            "roster": roster.state(),
+            "wordings": self._alerts.state(),
+            "parts": {part.name: part.state(self.engine) for part in self.parts},
+        }
+        return self._store.draft(CURRENT, state)
+
+    def close(self) -> None:
+        for part in self.parts:
+            _safely(part.close)
+
+    def _restore(self, state: State) -> bool:
+        engine, roster = Engine.restore(self.engine.config, state["engine"]), Roster(self._roster.rules)
+        saved.restore_waiting(engine, state["waiting"])
+        roster.restore(state["roster"])
+        self._alerts.restore(state["wordings"])
+        self.engine, self._serial, self._part_states = engine, state["serial"], state["parts"]
+        hosts = engine.hosts
+        self._roster.records = {
+            name: roster.records.get(name) or Record(hosts.groups[slot], ()) for name, slot in hosts.slots.items()
+        }
+        self._roster.source_labels = {
+            name: labels for name, labels in roster.source_labels.items() if name in hosts.slots
+        }
+        return True
+
+    def _restore_alerts(self, state: State) -> None:
+        if state["serial"] > self._serial:
+            saved.restore_alerts(self.engine, state)
+            self._serial = state["serial"]
+
+    def _save_alerts(self) -> None:
+        self._serial += 1
+        try:
+            self._store.save_alerts({"serial": self._serial, **saved.open_alerts(self.engine)})
+        except OSError as error:  # the snapshot that follows reports the trouble
+            log.debug("cannot save the open alerts: %s", error)
+
+
+def _safely(hook: Callable[..., None], *arguments: object) -> None:
+    """A fault in a page's history or a recorder must not stop the alerts."""
+    try:
+        hook(*arguments)
+    except Exception:
+        log.exception("%s failed", hook.__qualname__)

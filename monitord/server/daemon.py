@@ -1,0 +1,179 @@
+"""The daemon as its parts see it: the way to the engine's thread, snapshots, scrapes and reloads."""
+
+import asyncio
+import contextlib
+import logging
+import socket
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+from typing import TypeVar
+
+from aiohttp import web
+
+from monitord.config.root import Config
+from monitord.detect.engine import Engine
+from monitord.errors import UserError
+from monitord.samples import Samples
+from monitord.server import health, preflight
+from monitord.server.alert_series import Links
+from monitord.server.core import Core
+from monitord.server.front import Front, stream_metrics
+from monitord.server.ingest import Ingest
+from monitord.server.part import PartFactory, Right, Route
+from monitord.server.roster import Roster
+from monitord.server.store import Store, state_folder
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+_LONGEST_SCRAPE_WAIT = 2.0  # for a busy engine; after that a scrape gets the hosts as they were last rendered
+
+
+class Daemon:
+    """Implements `part.Runtime`."""
+
+    def __init__(self, config: Config) -> None:
+        security = preflight.check(config)
+        self.config, self.state_dir = config, state_folder(config.server)
+        self._store = Store(self.state_dir)
+        self._roster = Roster(config.hosts)
+        self._port = config.server.address.port
+        self._thread = ThreadPoolExecutor(1, "engine")
+        self._saving = asyncio.Lock()
+        self._rendering: asyncio.Future[None] | None = None
+        self.ingest = Ingest(config, self._roster)
+        self.core = Core(config, self._store, self._roster)
+        self.front = Front(self.ingest, config, security)
+        self.health = health.Health(self.now())
+
+    async def start(self, factories: Sequence[PartFactory], is_healthy: Callable[[], bool]) -> None:
+        await self.call(lambda _: self.core.load())
+        self.health.corrupt_files = self._store.corrupt
+        parts = [factory(self) for factory in factories]
+        await self.call(lambda _: self.core.attach(parts))
+        await self.recount()
+        await self._render()
+        routes = chain([Route("GET", "/metrics", self._metrics, "read")], *(part.routes() for part in parts))
+        self._port = await self.front.start(routes, {"/-/healthy": is_healthy, "/-/ready": is_healthy})
+
+    async def stop(self) -> bool:
+        """Says whether the last snapshot was saved."""
+        await self.front.stop()
+        saved = await self.save()
+        await self.call(lambda _: self.core.close())
+        return saved
+
+    async def reload(self, config: Config) -> None:
+        """Raises `UserError` before anything has changed."""
+        for key, value_of in _NEEDS_RESTART.items():
+            if value_of(config) != value_of(self.config):
+                raise UserError(f"changing {key} needs a restart")
+        security = preflight.check(config)
+        commits = [part.prepare_reload(config) for part in self.core.parts]
+        self.config = config
+        self.ingest.configure(config)
+        self.front.configure(config, security)
+        for commit in filter(None, commits):
+            commit()
+        await self.call(lambda _: self.core.reconfigure(config))
+
+    @property
+    def local_url(self) -> str:
+        host = self.config.server.address.host
+        host = socket.gethostname() if host in ("", "0.0.0.0", "::") else host
+        scheme = "https" if self.config.server.tls.cert_file else "http"
+        return f"{scheme}://{f'[{host}]' if ':' in host else host}:{self._port}"
+
+    @property
+    def external_url(self) -> str:
+        return (self.config.server.external_url or self.local_url).rstrip("/")
+
+    def now(self) -> float:
+        return time.time()
+
+    def labels(self, host: str) -> Mapping[str, str]:
+        return self._roster.labels(host)
+
+    def allows(self, request: web.Request, right: Right) -> bool:
+        return self.front.allows(request, right)
+
+    async def call(self, function: Callable[[Engine], T], *, changes: bool = False) -> T:
+        """The engine first gets every sample accepted so far, so the job is not cancelled with its caller."""
+        delivery, core = self.ingest.take(), self.core
+
+        def job() -> T:
+            core.receive(delivery, self.now())
+            try:
+                return function(core.engine)
+            finally:
+                if changes:
+                    core.publish()
+
+        return await asyncio.shield(asyncio.wrap_future(self._thread.submit(job)))
+
+    async def submit(
+        self, samples: Samples, labels: Mapping[str, Mapping[str, str]] | None = None, *, live: bool = True
+    ) -> None:
+        relabelled = [host for host, given in (labels or {}).items() if self._roster.relabel(host, given)]
+        heard_at = self.now() if live else None
+
+        def add(engine: Engine) -> None:
+            engine.add(samples, heard_at)
+            self.core.relabel(relabelled)
+
+        await self.call(add)
+        if live:
+            self.ingest.accepted += len(samples.times)
+
+    async def advance(self, until: float, *, alerting: bool = False) -> None:
+        await self.call(lambda _: self.core.advance(until, alerting))
+
+    async def recount(self) -> None:
+        self.ingest.interval_done(*await self.call(lambda _: self.core.census()))
+
+    async def save(self) -> bool:
+        return await asyncio.shield(self._save())
+
+    async def _save(self) -> bool:
+        async with self._saving:
+            started, roster = time.monotonic(), self._roster.copy()
+            try:
+                size = await self.call(lambda _: self.core.draft_snapshot(roster))
+                await asyncio.to_thread(self._store.publish_snapshot)
+            except OSError as error:
+                if self.health.saved:
+                    log.error("cannot save a snapshot in %s: %s; the last one stays", self.state_dir, error.strerror)
+                self.health.saved = False
+                return False
+            if not self.health.saved:
+                log.info("snapshots are being saved again")
+            self.health.saved, self.health.saved_at, self.health.saved_bytes = True, self.now(), size
+            self.health.save_seconds = time.monotonic() - started
+            return True
+
+    @property
+    def _links(self) -> Links:
+        return Links(self.external_url, self.config.server.runbook_url or f"{self.external_url}/runbook")
+
+    async def _render(self) -> None:
+        await self.call(lambda _: self.core.render(self._links, self.now()))
+
+    async def _metrics(self, request: web.Request) -> web.StreamResponse:
+        # Read first, so that whoever sees an interval as finished also sees its verdicts.
+        metrics = self.health.metrics(self.core, self.ingest, self._links, self.now())
+        own = health.render(chain(metrics, *(part.collect() for part in self.core.parts)))
+        if not self._rendering or self._rendering.done():
+            self._rendering = asyncio.ensure_future(self._render())
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.shield(self._rendering), _LONGEST_SCRAPE_WAIT)
+        return await stream_metrics(request, [*self.core.body, own])
+
+
+_NEEDS_RESTART: dict[str, Callable[[Config], object]] = {
+    "server.listen": lambda config: config.server.address,
+    "server.state_dir": lambda config: config.server.state_dir,
+    "the path in server.external_url": lambda config: config.server.path_prefix,
+    "whether server.tls is used": lambda config: bool(config.server.tls.cert_file),
+}

@@ -1,0 +1,49 @@
+"""All that a config needs from outside itself. Start-up, reload and `check-config` share it."""
+
+import ssl
+from typing import NamedTuple
+
+from monitord.config.root import Config
+from monitord.config.server import TlsConfig, is_loopback
+from monitord.errors import UserError
+from monitord.history.prometheus.source import Source
+from monitord.secrets import secret_path
+from monitord.server.gate import Gate
+
+
+class Security(NamedTuple):
+    gate: Gate
+    tls: ssl.SSLContext | None
+
+
+def check(config: Config) -> Security:
+    """Raises `UserError` for what the daemon would refuse. Binds nothing and writes nothing."""
+    server = config.server
+    if not is_loopback(server.address.host):
+        if not server.auth.key_files:
+            raise UserError(
+                f"server.listen: {server.listen} can be reached from other machines, so it needs credentials; "
+                "make a key with `monitord token init FILE` and name it in server.auth.key_files"
+            )
+        if not (server.tls.cert_file or server.private_link):
+            raise UserError(
+                f"server.listen: tokens would travel to {server.listen} in clear; set server.tls.cert_file and "
+                "key_file, or server.private_link: true if a proxy or a private network protects the link"
+            )
+    if config.prometheus.url:
+        Source(config).client.close()  # reads its secrets and certificates
+    return Security(Gate(config), _load_tls(server.tls))
+
+
+def _load_tls(tls: TlsConfig) -> ssl.SSLContext | None:
+    if not (tls.cert_file and tls.key_file):
+        return None
+    certificate, key = secret_path(tls.cert_file), secret_path(tls.key_file)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.minimum_version = ssl.TLSVersion.TLSv1_2
+    try:
+        context.load_cert_chain(certificate, key, password="")  # without one, OpenSSL would ask at the terminal
+    except OSError as error:
+        cause = "they must be PEM, match, and have no passphrase" if isinstance(error, ssl.SSLError) else error.strerror
+        raise UserError(f"server.tls: cannot load {certificate} with the key {key}: {cause}") from None
+    return context

@@ -1,0 +1,100 @@
+"""The daemon's process: start-up, signals, systemd, and the chores that run on a timer."""
+
+import asyncio
+import gc
+import logging
+import signal
+import sys
+import time
+from collections.abc import Callable, Sequence
+
+import uvloop
+
+from monitord import __version__, notify
+from monitord.config.root import Config
+from monitord.durations import format_duration
+from monitord.errors import UserError
+from monitord.server.daemon import Daemon
+from monitord.server.feed import PrometheusFeed
+from monitord.server.intervals import IntervalLoop
+from monitord.server.part import PartFactory
+
+log = logging.getLogger(__name__)
+
+_SAVED_BYTES_PER_SECOND = 100_000  # what early snapshots may write, on average
+_SHORTEST_SNAPSHOT_GAP = 10.0  # unless an alert has opened or closed
+
+
+def serve(load: Callable[[], Config], extra_parts: Sequence[PartFactory] = ()) -> int:
+    """Runs until SIGTERM or SIGINT, and returns the exit code. `load` is called again at each SIGHUP."""
+    logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
+    sys.setswitchinterval(0.0005)  # how long the engine's thread may keep a request waiting, at each system call
+    return uvloop.run(_serve(load, extra_parts))
+
+
+async def _serve(load: Callable[[], Config], extra_parts: Sequence[PartFactory]) -> int:
+    loop, stop, hangup = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
+    for number, event in ((signal.SIGTERM, stop), (signal.SIGINT, stop), (signal.SIGHUP, hangup)):
+        loop.add_signal_handler(number, event.set)
+    daemon = Daemon(load())
+    intervals = IntervalLoop(daemon)
+    await daemon.start([PrometheusFeed, *extra_parts], intervals.is_healthy)
+    gc.freeze()
+    gc.set_threshold(50_000, 10, 10)  # little here makes cycles, and a collection stops both threads
+    every = format_duration(daemon.config.interval)
+    log.info(
+        "monitord %s on %s/, scoring every %s; state in %s", __version__, daemon.local_url, every, daemon.state_dir
+    )
+    notify.ready()
+
+    jobs = [_work(daemon, intervals), _reload(daemon, load, hangup), _save(daemon), _sweep(daemon)]
+    tasks = [asyncio.create_task(job) for job in jobs]
+    for task in tasks:
+        task.add_done_callback(lambda task: None if task.cancelled() or not task.exception() else stop.set())
+    await stop.wait()
+    notify.stopping()
+    for task in tasks:
+        task.cancel()
+    for result in await asyncio.gather(*tasks, return_exceptions=True):
+        if isinstance(result, Exception):
+            raise result  # with no snapshot, since the state may be half changed
+    return 0 if await daemon.stop() else 1
+
+
+async def _work(daemon: Daemon, intervals: IntervalLoop) -> None:
+    await intervals.warm_up()
+    await asyncio.gather(intervals.run(), *(part.run() for part in daemon.core.parts))
+
+
+async def _reload(daemon: Daemon, load: Callable[[], Config], hangup: asyncio.Event) -> None:
+    while await hangup.wait():
+        hangup.clear()
+        notify.reloading()
+        try:
+            await daemon.reload(await asyncio.to_thread(load))
+        except UserError as error:
+            daemon.health.reloaded = False
+            log.error("reload refused, so the old settings stay: %s", error)
+        else:
+            daemon.health.reloaded = True
+            log.info("reloaded")
+        notify.ready()
+
+
+async def _save(daemon: Daemon) -> None:
+    """Every `snapshot_interval`, and more often while the state is small."""
+    last = time.monotonic()
+    while True:
+        period = daemon.config.server.snapshot_interval
+        await asyncio.sleep(min(max(period / 2, 0.01), 1))
+        cheap_after = daemon.health.saved_bytes / _SAVED_BYTES_PER_SECOND
+        gap = cheap_after if daemon.core.alerts_unsaved else max(cheap_after, _SHORTEST_SNAPSHOT_GAP)
+        if time.monotonic() - last >= min(period, gap):
+            last = time.monotonic()
+            await daemon.save()
+
+
+async def _sweep(daemon: Daemon) -> None:
+    while True:
+        await asyncio.sleep(min(daemon.config.server.limits.request_time / 4, 10))
+        daemon.front.sweep()
