@@ -152,6 +152,7 @@ groups:
         expr: |-
           group without (instance, job, replica, shard) (
             (monitord_group_event or on (group) (last_over_time(monitord_group_event[10m]) and on (job, instance) up == 0)) == 1
+            unless on (job, instance, group) (sum by (job, instance, group) (monitord_hosts{state!="silent"}) == 0 and on (group) sum by (job, instance, group) (monitord_hosts{state!="silent"}) > 0)
           )
         instant: true
         range: false
@@ -165,10 +166,12 @@ groups:
         expr: |-
           (group without (instance, job, replica, shard) (
             (monitord_group_event or on (group) (last_over_time(monitord_group_event[10m]) and on (job, instance) up == 0)) == 1
+            unless on (job, instance, group) (sum by (job, instance, group) (monitord_hosts{state!="silent"}) == 0 and on (group) sum by (job, instance, group) (monitord_hosts{state!="silent"}) > 0)
           ))
           * on (group) group_left (since, explanation, url, runbook_url) topk by (group) (1, monitord_group_event_info or on (group) last_over_time(monitord_group_event_info[10m]))
           or on (group) (group without (instance, job, replica, shard) (
             (monitord_group_event or on (group) (last_over_time(monitord_group_event[10m]) and on (job, instance) up == 0)) == 1
+            unless on (job, instance, group) (sum by (job, instance, group) (monitord_hosts{state!="silent"}) == 0 and on (group) sum by (job, instance, group) (monitord_hosts{state!="silent"}) > 0)
           ))
         instant: true
         range: false
@@ -385,7 +388,10 @@ groups:
         to: 0
       model:
         refId: A
-        expr: group without () (up{job=~"monitord.*"} == 0)
+        expr: |-
+          group without () (
+            up{job=~"monitord.*"} == 0
+          )
         instant: true
         range: false
     - refId: B
@@ -396,9 +402,13 @@ groups:
       model:
         refId: B
         expr: |-
-          (group without () (up{job=~"monitord.*"} == 0))
+          (group without () (
+            up{job=~"monitord.*"} == 0
+          ))
           * on (instance) group_left (since, explanation, url, runbook_url) topk by (instance) (1, monitord_info or on (instance) last_over_time(monitord_info[1d]))
-          or on (instance) (group without () (up{job=~"monitord.*"} == 0))
+          or on (instance) (group without () (
+            up{job=~"monitord.*"} == 0
+          ))
         instant: true
         range: false
     - refId: C
@@ -533,7 +543,12 @@ groups:
         to: 0
       model:
         refId: A
-        expr: group without () (monitord_last_interval_hosts == 0 unless on (job, instance) monitord_source_up == 0)
+        expr: |-
+          group without () (
+            monitord_last_interval_hosts == 0
+            unless on (job, instance) monitord_source_up == 0
+            unless on (job, instance) monitord_warm_start_progress_ratio < 1
+          )
         instant: true
         range: false
     - refId: B
@@ -544,9 +559,17 @@ groups:
       model:
         refId: B
         expr: |-
-          (group without () (monitord_last_interval_hosts == 0 unless on (job, instance) monitord_source_up == 0))
+          (group without () (
+            monitord_last_interval_hosts == 0
+            unless on (job, instance) monitord_source_up == 0
+            unless on (job, instance) monitord_warm_start_progress_ratio < 1
+          ))
           * on (instance) group_left (since, explanation, url, runbook_url) topk by (instance) (1, monitord_info or on (instance) last_over_time(monitord_info[1d]))
-          or on (instance) (group without () (monitord_last_interval_hosts == 0 unless on (job, instance) monitord_source_up == 0))
+          or on (instance) (group without () (
+            monitord_last_interval_hosts == 0
+            unless on (job, instance) monitord_source_up == 0
+            unless on (job, instance) monitord_warm_start_progress_ratio < 1
+          ))
         instant: true
         range: false
     - refId: C
@@ -611,6 +634,62 @@ groups:
         refId: C
         type: math
         expression: $A > 0
+  - uid: monitord-source-query-failed
+    title: MonitordSourceQueryFailed
+    condition: C
+    for: 10m
+    noDataState: OK
+    execErrState: Error
+    labels:
+      severity: warning
+    annotations:
+      summary: monitord's query for {{ $labels.feature }} fails
+      description: Hosts are scored without {{ $labels.feature }}. The daemon's log has the cause.
+      url: '{{ $info := $values.B.Labels }}{{ index $info "url" }}'
+      runbook_url: '{{ $info := $values.B.Labels }}{{ with index $info "runbook_url" }}{{ . }}#monitordsourcequeryfailed{{ end }}'
+    data:
+    - refId: A
+      datasourceUid: monitord-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: |-
+          group without (instance, job, replica, shard) (
+            monitord_source_query_healthy == 0
+            unless on (job, instance) monitord_source_up == 0
+          )
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: monitord-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        expr: |-
+          (group without (instance, job, replica, shard) (
+            monitord_source_query_healthy == 0
+            unless on (job, instance) monitord_source_up == 0
+          ))
+          * on () group_left (since, explanation, url, runbook_url) topk by () (1, monitord_info or on () last_over_time(monitord_info[1d]))
+          or on () (group without (instance, job, replica, shard) (
+            monitord_source_query_healthy == 0
+            unless on (job, instance) monitord_source_up == 0
+          ))
+        instant: true
+        range: false
+    - refId: C
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 0
+        to: 0
+      model:
+        refId: C
+        type: math
+        expression: $A > 0
   - uid: monitord-reload-failed
     title: MonitordReloadFailed
     condition: C
@@ -632,7 +711,10 @@ groups:
         to: 0
       model:
         refId: A
-        expr: group without () (monitord_config_last_reload_successful == 0)
+        expr: |-
+          group without () (
+            monitord_config_last_reload_successful == 0
+          )
         instant: true
         range: false
     - refId: B
@@ -643,9 +725,13 @@ groups:
       model:
         refId: B
         expr: |-
-          (group without () (monitord_config_last_reload_successful == 0))
+          (group without () (
+            monitord_config_last_reload_successful == 0
+          ))
           * on (instance) group_left (since, explanation, url, runbook_url) topk by (instance) (1, monitord_info or on (instance) last_over_time(monitord_info[1d]))
-          or on (instance) (group without () (monitord_config_last_reload_successful == 0))
+          or on (instance) (group without () (
+            monitord_config_last_reload_successful == 0
+          ))
         instant: true
         range: false
     - refId: C
@@ -678,7 +764,10 @@ groups:
         to: 0
       model:
         refId: A
-        expr: group without () (monitord_snapshot_last_successful == 0)
+        expr: |-
+          group without () (
+            monitord_snapshot_last_successful == 0
+          )
         instant: true
         range: false
     - refId: B
@@ -689,9 +778,13 @@ groups:
       model:
         refId: B
         expr: |-
-          (group without () (monitord_snapshot_last_successful == 0))
+          (group without () (
+            monitord_snapshot_last_successful == 0
+          ))
           * on (instance) group_left (since, explanation, url, runbook_url) topk by (instance) (1, monitord_info or on (instance) last_over_time(monitord_info[1d]))
-          or on (instance) (group without () (monitord_snapshot_last_successful == 0))
+          or on (instance) (group without () (
+            monitord_snapshot_last_successful == 0
+          ))
         instant: true
         range: false
     - refId: C
@@ -724,7 +817,10 @@ groups:
         to: 0
       model:
         refId: A
-        expr: group without () (monitord_storage_healthy == 0)
+        expr: |-
+          group without () (
+            monitord_storage_healthy == 0
+          )
         instant: true
         range: false
     - refId: B
@@ -735,9 +831,13 @@ groups:
       model:
         refId: B
         expr: |-
-          (group without () (monitord_storage_healthy == 0))
+          (group without () (
+            monitord_storage_healthy == 0
+          ))
           * on (instance) group_left (since, explanation, url, runbook_url) topk by (instance) (1, monitord_info or on (instance) last_over_time(monitord_info[1d]))
-          or on (instance) (group without () (monitord_storage_healthy == 0))
+          or on (instance) (group without () (
+            monitord_storage_healthy == 0
+          ))
         instant: true
         range: false
     - refId: C

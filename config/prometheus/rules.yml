@@ -38,6 +38,7 @@ groups:
     expr: |-
       group without (instance, job, replica, shard) (
         (monitord_group_event or on (group) (last_over_time(monitord_group_event[10m]) and on (job, instance) up == 0)) == 1
+        unless on (job, instance, group) (sum by (job, instance, group) (monitord_hosts{state!="silent"}) == 0 and on (group) sum by (job, instance, group) (monitord_hosts{state!="silent"}) > 0)
       )
     for: 30s
     labels:
@@ -95,7 +96,10 @@ groups:
       url: '{{ $info := $labels }}{{ range `topk by () (1, monitord_info or on () last_over_time(monitord_info[1d]))` | query }}{{ $info = .Labels }}{{ end }}{{ index $info "url" }}'
       runbook_url: '{{ $info := $labels }}{{ range `topk by () (1, monitord_info or on () last_over_time(monitord_info[1d]))` | query }}{{ $info = .Labels }}{{ end }}{{ with index $info "runbook_url" }}{{ . }}#monitordduplicateagents{{ end }}'
   - alert: MonitordDown
-    expr: group without () (up{job=~"monitord.*"} == 0)
+    expr: |-
+      group without () (
+        up{job=~"monitord.*"} == 0
+      )
     for: 2m
     labels:
       severity: critical
@@ -129,7 +133,12 @@ groups:
       url: '{{ $info := $labels }}{{ range printf `topk by (instance) (1, monitord_info{instance=%[1]q} or on (instance) last_over_time(monitord_info{instance=%[1]q}[1d]))` $labels.instance | query }}{{ $info = .Labels }}{{ end }}{{ index $info "url" }}'
       runbook_url: '{{ $info := $labels }}{{ range printf `topk by (instance) (1, monitord_info{instance=%[1]q} or on (instance) last_over_time(monitord_info{instance=%[1]q}[1d]))` $labels.instance | query }}{{ $info = .Labels }}{{ end }}{{ with index $info "runbook_url" }}{{ . }}#monitordstalled{{ end }}'
   - alert: MonitordNothingScored
-    expr: group without () (monitord_last_interval_hosts == 0 unless on (job, instance) monitord_source_up == 0)
+    expr: |-
+      group without () (
+        monitord_last_interval_hosts == 0
+        unless on (job, instance) monitord_source_up == 0
+        unless on (job, instance) monitord_warm_start_progress_ratio < 1
+      )
     for: 10m
     labels:
       severity: warning
@@ -151,8 +160,25 @@ groups:
       description: Hosts that are read from Prometheus are not being scored. The daemon's log has the cause.
       url: '{{ $info := $labels }}{{ range `topk by () (1, monitord_info or on () last_over_time(monitord_info[1d]))` | query }}{{ $info = .Labels }}{{ end }}{{ index $info "url" }}'
       runbook_url: '{{ $info := $labels }}{{ range `topk by () (1, monitord_info or on () last_over_time(monitord_info[1d]))` | query }}{{ $info = .Labels }}{{ end }}{{ with index $info "runbook_url" }}{{ . }}#monitordsourceunreachable{{ end }}'
+  - alert: MonitordSourceQueryFailed
+    expr: |-
+      group without (instance, job, replica, shard) (
+        monitord_source_query_healthy == 0
+        unless on (job, instance) monitord_source_up == 0
+      )
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: monitord's query for {{ $labels.feature }} fails
+      description: Hosts are scored without {{ $labels.feature }}. The daemon's log has the cause.
+      url: '{{ $info := $labels }}{{ range `topk by () (1, monitord_info or on () last_over_time(monitord_info[1d]))` | query }}{{ $info = .Labels }}{{ end }}{{ index $info "url" }}'
+      runbook_url: '{{ $info := $labels }}{{ range `topk by () (1, monitord_info or on () last_over_time(monitord_info[1d]))` | query }}{{ $info = .Labels }}{{ end }}{{ with index $info "runbook_url" }}{{ . }}#monitordsourcequeryfailed{{ end }}'
   - alert: MonitordReloadFailed
-    expr: group without () (monitord_config_last_reload_successful == 0)
+    expr: |-
+      group without () (
+        monitord_config_last_reload_successful == 0
+      )
     for: 5m
     labels:
       severity: warning
@@ -162,7 +188,10 @@ groups:
       url: '{{ $info := $labels }}{{ range printf `topk by (instance) (1, monitord_info{instance=%[1]q} or on (instance) last_over_time(monitord_info{instance=%[1]q}[1d]))` $labels.instance | query }}{{ $info = .Labels }}{{ end }}{{ index $info "url" }}'
       runbook_url: '{{ $info := $labels }}{{ range printf `topk by (instance) (1, monitord_info{instance=%[1]q} or on (instance) last_over_time(monitord_info{instance=%[1]q}[1d]))` $labels.instance | query }}{{ $info = .Labels }}{{ end }}{{ with index $info "runbook_url" }}{{ . }}#monitordreloadfailed{{ end }}'
   - alert: MonitordSnapshotFailed
-    expr: group without () (monitord_snapshot_last_successful == 0)
+    expr: |-
+      group without () (
+        monitord_snapshot_last_successful == 0
+      )
     for: 10m
     labels:
       severity: warning
@@ -172,7 +201,10 @@ groups:
       url: '{{ $info := $labels }}{{ range printf `topk by (instance) (1, monitord_info{instance=%[1]q} or on (instance) last_over_time(monitord_info{instance=%[1]q}[1d]))` $labels.instance | query }}{{ $info = .Labels }}{{ end }}{{ index $info "url" }}'
       runbook_url: '{{ $info := $labels }}{{ range printf `topk by (instance) (1, monitord_info{instance=%[1]q} or on (instance) last_over_time(monitord_info{instance=%[1]q}[1d]))` $labels.instance | query }}{{ $info = .Labels }}{{ end }}{{ with index $info "runbook_url" }}{{ . }}#monitordsnapshotfailed{{ end }}'
   - alert: MonitordStorageFailed
-    expr: group without () (monitord_storage_healthy == 0)
+    expr: |-
+      group without () (
+        monitord_storage_healthy == 0
+      )
     for: 10m
     labels:
       severity: warning

@@ -104,6 +104,17 @@ STORIES = {
         daemon() | group_event("0x9 1x20") | host(anomalous="1x30", folded="0x30", critical="1x30"),
         [firing(15, ANOMALOUS, CRITICAL, EVENT)],
     ),
+    "an event left behind on another shard is over": (
+        daemon()
+        | group_event("1x30")
+        | {named("monitord_hosts", A | {"group": "web", "state": "anomalous"}): "9x4 0x25"}
+        | {named("monitord_hosts", A | ON_B | {"group": "web", "state": "normal"}): "9x30"},
+        [firing(4, EVENT), firing(5)],
+    ),
+    "one query fails": (
+        daemon(source_up="1x30") | {named("monitord_source_query_healthy", A | {"feature": "x"}): "0x30"},
+        [firing(11, ("SourceQueryFailed", {"feature": "x"}))],
+    ),
     "two agents share a name": (
         daemon() | host(duplicate_agents="1x30"),
         [firing(2), firing(6, ("DuplicateAgents", WEB_1))],

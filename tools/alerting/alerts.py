@@ -6,8 +6,22 @@ an info series, whose labels the templates read as `$info`.
 
 from typing import NamedTuple
 
+from tools.alerting.promql import (
+    CRITICAL,
+    FLAGGED,
+    FOLDED,
+    GROUP_EVENT,
+    GROUP_NOT_MOVED,
+    HOLD,
+    NOT_MOVED,
+    NOT_WARMING,
+    TARGETS,
+    held,
+    merged,
+    per_daemon,
+)
+
 PAGE, TICKET = "critical", "warning"
-HOLD = "10m"
 
 
 class Info(NamedTuple):
@@ -36,29 +50,6 @@ class Alert(NamedTuple):
     steps: tuple[str, ...]
 
 
-def _held(series: str, key: str = "host") -> str:
-    """A vanished series resolves its alert, so keep the last value while no running daemon has a newer one."""
-    return f"({series} or on ({key}) (last_over_time({series}[{HOLD}]) and on (job, instance) up == 0))"
-
-
-def _merged(*lines: str) -> str:
-    """Without the labels that tell daemons apart, replicas raise the very same alert."""
-    return "\n  ".join(("group without (instance, job, replica, shard) (", *lines)) + "\n)"
-
-
-def _per_daemon(expression: str) -> str:
-    return f"group without () ({expression})"
-
-
-SAME_HOST = "on (job, instance, host)"
-# A daemon that has lost a host which another one hears, as after a move between shards, has no say about it.
-NOT_MOVED = f"unless {SAME_HOST} (monitord_host_up == 0 and on (host) monitord_host_up == 1)"
-FLAGGED = f"{_held('monitord_host_anomalous')} == 1"
-CRITICAL = (f"{_held('monitord_host_critical')} == 1", f"and {SAME_HOST} {FLAGGED}")
-FOLDED = f"{SAME_HOST} {_held('monitord_host_folded')} == 1"
-GROUP_EVENT = f"{_held('monitord_group_event', 'group')} == 1"
-TARGETS = 'up{job=~"monitord.*"}'
-
 HOST_INFO = Info("monitord_host_alert_info", "host", 'alert="anomalous"')
 SILENCE_INFO = Info("monitord_host_alert_info", "host", 'alert="silent"')
 GROUP_INFO = Info("monitord_group_event_info", "group")
@@ -76,7 +67,7 @@ ALERTS = (
         name="MonitordHostAnomalous",
         severity=TICKET,
         wait="30s",
-        expression=_merged(FLAGGED, f"unless {FOLDED}", NOT_MOVED),
+        expression=merged(FLAGGED, f"unless {FOLDED}", NOT_MOVED),
         info=HOST_INFO,
         summary=f"{HOST} is anomalous",
         description=f"{HOST} in group {GROUP} has been anomalous{WHY}",
@@ -93,7 +84,7 @@ ALERTS = (
         name="MonitordHostCritical",
         severity=PAGE,
         wait="30s",
-        expression=_merged(*CRITICAL, f"unless {FOLDED}", NOT_MOVED),
+        expression=merged(*CRITICAL, f"unless {FOLDED}", NOT_MOVED),
         info=HOST_INFO,
         summary=f"{HOST} is critically anomalous",
         description=f"{HOST} in group {GROUP} is critical, and has been anomalous{WHY}",
@@ -110,7 +101,7 @@ ALERTS = (
         name="MonitordGroupEvent",
         severity=TICKET,
         wait="30s",
-        expression=_merged(GROUP_EVENT),
+        expression=merged(GROUP_EVENT, GROUP_NOT_MOVED),
         info=GROUP_INFO,
         summary=f"Many hosts of group {GROUP} changed together",
         description=f"Group {GROUP} has been unlike its past{WHY}",
@@ -125,7 +116,7 @@ ALERTS = (
         name="MonitordGroupEventCritical",
         severity=PAGE,
         wait="30s",
-        expression=_merged(
+        expression=merged(
             GROUP_EVENT,
             "and on (job, instance, group) (",
             *(f"  {line}" for line in (*CRITICAL, f"and {FOLDED}", NOT_MOVED)),
@@ -144,10 +135,10 @@ ALERTS = (
         name="MonitordHostSilent",
         severity=TICKET,
         wait="1m",
-        expression=_merged(
-            f"{_held('monitord_host_up')} == 0",
+        expression=merged(
+            f"{held('monitord_host_up')} == 0",
             "unless on (host) monitord_host_up == 1",
-            "unless on (host) " + _held('monitord_host_state{state="maintenance"}'),
+            "unless on (host) " + held('monitord_host_state{state="maintenance"}'),
         ),
         info=SILENCE_INFO,
         summary=f"{HOST} is silent",
@@ -163,7 +154,7 @@ ALERTS = (
         name="MonitordDuplicateAgents",
         severity=TICKET,
         wait="5m",
-        expression=_merged("monitord_host_duplicate_agents == 1"),
+        expression=merged("monitord_host_duplicate_agents == 1"),
         info=ANY_DAEMON_INFO,
         summary=f"Two agents report as {HOST}",
         description=f"Two running agents use the name {HOST}, so its baseline may mix two machines.",
@@ -177,7 +168,7 @@ ALERTS = (
         name="MonitordDown",
         severity=PAGE,
         wait="2m",
-        expression=_per_daemon(f"{TARGETS} == 0"),
+        expression=per_daemon(f"{TARGETS} == 0"),
         info=DAEMON_INFO,
         summary=f"{DAEMON} is down",
         description=f"Prometheus cannot scrape {DAEMON}. Run systemctl status monitord-server there.",
@@ -203,9 +194,8 @@ ALERTS = (
         name="MonitordStalled",
         severity=PAGE,
         wait="2m",
-        expression=_per_daemon(
-            "\n  time() - monitord_last_interval_timestamp_seconds > 3 * monitord_interval_seconds + 60"
-            "\n  unless on (job, instance) monitord_warm_start_progress_ratio < 1\n"
+        expression=per_daemon(
+            "time() - monitord_last_interval_timestamp_seconds > 3 * monitord_interval_seconds + 60", NOT_WARMING
         ),
         info=DAEMON_INFO,
         summary=f"{DAEMON} has stalled",
@@ -221,7 +211,9 @@ ALERTS = (
         name="MonitordNothingScored",
         severity=TICKET,
         wait="10m",
-        expression=_per_daemon("monitord_last_interval_hosts == 0 unless on (job, instance) monitord_source_up == 0"),
+        expression=per_daemon(
+            "monitord_last_interval_hosts == 0", "unless on (job, instance) monitord_source_up == 0", NOT_WARMING
+        ),
         info=DAEMON_INFO,
         summary=f"{DAEMON} is scoring nothing",
         description=f"{DAEMON} runs, but no sample reaches it.",
@@ -235,7 +227,7 @@ ALERTS = (
         name="MonitordSourceUnreachable",
         severity=TICKET,
         wait="2m",
-        expression=_merged("monitord_source_up == 0"),
+        expression=merged("monitord_source_up == 0"),
         info=ANY_DAEMON_INFO,
         summary="monitord cannot query its Prometheus source",
         description="Hosts that are read from Prometheus are not being scored. The daemon's log has the cause.",
@@ -243,10 +235,21 @@ ALERTS = (
         steps=(READ_LOG, "Check the source's health, and the URL and credentials under `prometheus`."),
     ),
     Alert(
+        name="MonitordSourceQueryFailed",
+        severity=TICKET,
+        wait="10m",
+        expression=merged("monitord_source_query_healthy == 0", "unless on (job, instance) monitord_source_up == 0"),
+        info=ANY_DAEMON_INFO,
+        summary="monitord's query for {{ $labels.feature }} fails",
+        description="Hosts are scored without {{ $labels.feature }}. The daemon's log has the cause.",
+        meaning="The Prometheus source answers, but one feature's query is refused or its result is unusable.",
+        steps=(READ_LOG, "Try the query in Prometheus. It must give one series for each host, and not a raw counter."),
+    ),
+    Alert(
         name="MonitordReloadFailed",
         severity=TICKET,
         wait="5m",
-        expression=_per_daemon("monitord_config_last_reload_successful == 0"),
+        expression=per_daemon("monitord_config_last_reload_successful == 0"),
         info=DAEMON_INFO,
         summary=f"{DAEMON} refused its new config",
         description=f"{DAEMON} still runs on its old settings, and may not survive a restart.",
@@ -257,7 +260,7 @@ ALERTS = (
         name="MonitordSnapshotFailed",
         severity=TICKET,
         wait="10m",
-        expression=_per_daemon("monitord_snapshot_last_successful == 0"),
+        expression=per_daemon("monitord_snapshot_last_successful == 0"),
         info=DAEMON_INFO,
         summary=f"{DAEMON} cannot save its models",
         description=f"{DAEMON} keeps scoring, but a restart would lose what it has learnt since its last snapshot.",
@@ -268,7 +271,7 @@ ALERTS = (
         name="MonitordStorageFailed",
         severity=TICKET,
         wait="10m",
-        expression=_per_daemon("monitord_storage_healthy == 0"),
+        expression=per_daemon("monitord_storage_healthy == 0"),
         info=DAEMON_INFO,
         summary=DAEMON + " cannot write to its {{ $labels.store }} store",
         description=f"{DAEMON} keeps scoring, but cannot record everything it should.",
