@@ -11,6 +11,7 @@ from msgspec import Meta
 from monitord.config.agent import Endpoint
 from monitord.config.hosts import check_labels
 from monitord.config.section import Section
+from monitord.config.server import is_loopback
 from monitord.durations import DAY, HOUR, MINUTE, Duration
 
 MAX_QUERIES = 64
@@ -100,7 +101,8 @@ class PrometheusConfig(Section, frozen=True):
             raise ValueError("basic authentication needs both username and password_file")
         if self.url is not None:
             endpoint = self.endpoint
-            if (self.token_file or self.username) and not (endpoint.tls or endpoint.loopback or self.private_link):
+            protected = endpoint.tls or is_loopback(endpoint.host) or self.private_link
+            if (self.token_file or self.username) and not protected:
                 raise ValueError(
                     f"the credentials would travel to {self.url} in clear; use https://, "
                     "or set prometheus.private_link: true if a VPN or a private network protects the link"

@@ -46,7 +46,7 @@ class Grid(NamedTuple):
 
     @property
     def times(self) -> Floats:
-        return (self.first + np.arange(self.steps)) * float(self.step)
+        return np.arange(self.first, self.first + self.steps, dtype=np.float64) * self.step
 
 
 class Matrix(NamedTuple):

@@ -17,6 +17,7 @@ import msgspec
 
 from monitord import __version__
 from monitord.config.prometheus import PrometheusConfig
+from monitord.config.server import is_loopback
 from monitord.errors import UserError
 from monitord.history.prometheus.answers import Answer, Grid, Matrix, TooMuch, to_matrix
 from monitord.secrets import read_secret, read_token, secret_path
@@ -51,7 +52,7 @@ class Client:
 
     def __init__(self, settings: PrometheusConfig) -> None:
         self.url = settings.url
-        self.compressed = not settings.endpoint.loopback  # on one machine it would only cost both sides time
+        self.compressed = not is_loopback(settings.endpoint.host)  # on one machine it would only cost both sides time
         self._settings, self._endpoint = settings, settings.endpoint
         self._tls = _tls_context(settings.ca_file) if self._endpoint.tls else None
         self._sockets: set[socket.socket] = set()
