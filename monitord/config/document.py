@@ -58,7 +58,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, content: bytes) -> ConfigError:
     text = b"".join(lines[line - 1 : line])
     if b"\t" in text[: len(text) - len(text.lstrip())]:
         return ConfigError("a tab in the indentation; YAML indents with spaces", line)
-    if "\N{NO-BREAK SPACE}".encode() in b"".join(lines[max(0, line - 2) : line]):
+    if "\xa0".encode() in b"".join(lines[max(0, line - 2) : line]):
         return ConfigError("a no-break space here or a line above, as web pages leave; type a plain space", line)
     context = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
     hint = "check the indentation, and quote a value that starts with * or { or contains ': '"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from functools import cached_property
 from ipaddress import ip_address
 from typing import NamedTuple
 
@@ -75,7 +76,24 @@ class HostRule(Section, frozen=True):
         return (self.match,) if isinstance(self.match, str) else self.match
 
 
-class HostsConfig(Section, frozen=True):
+class _RuleIndex:
+    """Patterns filed under their longest literal piece, so that a rule for every rack costs no more than a few."""
+
+    def __init__(self, rules: tuple[HostRule, ...]) -> None:
+        self._by_piece: dict[str, list[tuple[int, str]]] = {}
+        for position, rule in enumerate(rules):
+            for pattern in map(str.lower, rule.patterns):
+                piece = max(re.split(r"[*?]|\[.*\]", pattern), key=len)
+                self._by_piece.setdefault(piece, []).append((position, pattern))
+        self._lengths = set(map(len, self._by_piece))
+
+    def matching(self, name: str) -> set[int]:
+        pieces = {name[start : start + length] for length in self._lengths for start in range(len(name) - length + 1)}
+        candidates = (entry for piece in pieces for entry in self._by_piece.get(piece, ()))
+        return {position for position, pattern in candidates if fnmatchcase(name, pattern)}
+
+
+class HostsConfig(Section, frozen=True, dict=True):
     strip_domains: tuple[str, ...] = ()
     keep_port: bool = False
     rules: tuple[HostRule, ...] = ()
@@ -102,12 +120,14 @@ class HostsConfig(Section, frozen=True):
         Patterns see the normalised name, but `host` is returned as it came.
         """
         merged = dict(labels or {})
-        name = self._canonical(host) if self.rules else host
-        for rule in reversed(self.rules):
-            if any(fnmatchcase(name, pattern.lower()) for pattern in rule.patterns):
-                group = rule.group or group
-                merged |= rule.labels
+        for position in sorted(self._index.matching(self._canonical(host)), reverse=True) if self.rules else ():
+            group = self.rules[position].group or group
+            merged |= self.rules[position].labels
         return Identity(host, group or DEFAULT_GROUP, merged)
+
+    @cached_property
+    def _index(self) -> _RuleIndex:
+        return _RuleIndex(self.rules)
 
     def _canonical(self, name: str) -> str:
         # To a fixed point, so that a name shown by monitord can always be given back to it.

@@ -1,3 +1,5 @@
+from fnmatch import fnmatchcase
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -66,6 +68,13 @@ def test_the_first_rule_wins_and_the_config_beats_the_source():
         "sent",
         "default",
     ]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.text("ab*?[]!", min_size=1, max_size=6), max_size=5), st.text("ab[]!", min_size=1, max_size=4))
+def test_rules_match_as_shell_patterns_do(patterns, name):
+    hosts = HostsConfig(rules=tuple(HostRule(pattern, pattern) for pattern in patterns))
+    assert hosts.place(name).group == next((pattern for pattern in patterns if fnmatchcase(name, pattern)), "default")
 
 
 def test_a_regular_expression_is_not_taken_for_a_pattern():
