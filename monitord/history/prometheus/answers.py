@@ -85,7 +85,7 @@ def to_matrix(answer: Answer, grid: Grid) -> Matrix:
         raise TooMuch(f"it gives {len(series)} series")
     # All the points are parsed as one flat list: a Python object for each pair would cost several times more.
     texts = [bytes(one.values or one.value) for one in series]
-    counts = np.array([text.count(b'"') // 2 for text in texts], np.intp)
+    counts = np.array([(text.count(b",") + 1) // 2 for text in texts], np.intp)
     flat = b",".join(text for text, count in zip(texts, counts.tolist(), strict=True) if count)
     numbers = _NUMBERS.decode(b"[%b]" % flat.translate(None, b"[]+"))
     times, points = np.fromiter(numbers, np.float64, len(numbers)).reshape(counts.sum(), 2).T
