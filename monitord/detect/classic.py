@@ -1,4 +1,14 @@
-"""The `gaussian` and `multivariate` models: one density across a peer group, and an anomaly where p(x) < ε."""
+"""The `gaussian` and `multivariate` models: one density across a peer group, and an anomaly where p(x) < ε.
+
+An anomaly that is learnt hides itself, and one that is never learnt can stay an anomaly for ever. So:
+
+- Before there is a baseline, a host far from its peers' median is left out of it.
+- The first sample of an excursion is learnt as if it lay on the threshold; the rest are not learnt.
+- When most of a group stays outside a baseline that is less than a day old, the baseline was too narrow, and learns.
+
+New samples join the density after every interval at first, and later once they make up about 1/256 of it.
+Between those moments intervals do not depend on each other, so a replay scores many at once.
+"""
 
 import math
 from collections.abc import Sequence
@@ -7,124 +17,196 @@ import numpy as np
 from scipy.special import chdtri
 
 from monitord.config.detection import Detection
-from monitord.detect.arrays import Floats, Ints, State
-from monitord.detect.densities import DENSITIES, Fit
+from monitord.detect.arrays import Bools, Floats, Ints, State, carry_forward, streak
+from monitord.detect.densities import CONSTANT_STEP, DENSITIES, Fit
 from monitord.detect.model import Block, Expectation, Scores
-from monitord.detect.table import Table, per_feature
+from monitord.detect.table import Table, per_feature, per_host
 from monitord.detect.transforms import smallest_step
+from monitord.durations import DAY, MINUTE
 from monitord.features import Feature
 
-_BLOCK_INTERVALS = 64
+_LONGEST_BLOCK = 128  # intervals
+_REFIT_SHARE = 1 / 256
 _BAND_DEVIATIONS = 3
 _LARGEST_SCORE = 1e6
-
-
-def deviation_floor(features: Sequence[Feature], mean: Floats) -> Floats:
-    """[F]: the standard deviation below which a feature's own `min_deviation` takes over."""
-    return np.array([smallest_step(feature, mean[index : index + 1])[0] for index, feature in enumerate(features)])
+_BURST = 80.0  # seconds; healthy servers spike for about a minute
+_FEWEST_PEERS = 5
+_SHORTEST_PATIENCE = 10 * MINUTE
 
 
 class _HostState(Table):
     latest: Floats = per_feature(np.float64, np.nan)
     accepted_shift: Floats = per_feature(np.float64)  # from the group's mean to an accepted new normal
+    outside: Bools = per_host(np.bool_)  # whether the latest sample was an anomaly
 
 
 class ClassicModel:
     def __init__(self, settings: Detection) -> None:
         self.hosts = self._state = _HostState()
         self.density = DENSITIES[settings.model](0)
-        self._counts = np.zeros(0)  # samples learnt, which forgetting does not reduce
-        self._learnt_at = 0.0
+        self._waiting = DENSITIES[settings.model](0)  # learnt, but not yet part of the density
+        self._counts = np.zeros(0)  # samples in the density, which forgetting does not reduce
+        self._born = np.zeros(0)  # when each feature was first learnt
+        self._outside_for = np.zeros(1)  # seconds for which most of the group has been anomalous
+        self._intervals = 0  # since the last new feature
+        self._fitted_at = self._refit_at = 0.0
 
     def configure(self, settings: Detection, features: Sequence[Feature], sources: Ints) -> None:
         self._settings, self._features = settings, features
-        self.fire_after = self.clear_after = 3 * settings.interval
+        self.clear_after = 3 * settings.interval
+        self.fire_after = min(max(_BURST, 3 * settings.interval), 8 * settings.interval)
         self.density.arrange(sources)
-        self._counts = np.append(self._counts, 0.0)[sources]
+        self._waiting.arrange(sources)
+        self._counts, self._born = np.append(self._counts, 0.0)[sources], np.append(self._born, 0.0)[sources]
+        self._floor = self.density.floor(features)
+        if (sources < 0).any():
+            self._intervals, self._refit_at = 0, self._fitted_at
 
     def horizon(self, start: float, first_seen: Floats) -> float:
-        return start + _BLOCK_INTERVALS * self._settings.interval
+        if self._is_current(start):
+            return self._refit_at
+        memory = min(self._intervals, (self._settings.half_life or math.inf) / self._settings.interval)
+        return start + self._settings.interval * min(max(int(memory * _REFIT_SHARE), 1), _LONGEST_BLOCK)
 
     def step(self, block: Block) -> Scores:
-        shape = block.seen.shape
-        scores = Scores(np.full(shape, np.nan), np.full(shape, np.nan), np.full(shape, np.nan), np.zeros(shape, int))
-        for step in np.flatnonzero(block.seen.any(axis=1)):
-            rows = np.flatnonzero(block.seen[step])
-            self._state.latest[:, rows] = block.values[step][:, rows]
-            values = self._shifted(rows)
-            log_p, score, leading = self._judge(values)
-            scores.log_p[step, rows], scores.score[step, rows], scores.leading[step, rows] = log_p, score, leading
-            scores.urgency[step, rows] = score / (2 + math.log10(len(rows)) / 2)
-            self._forget(block.times[step])
-            self._learn(values, score)
+        if not self._is_current(start := float(block.times[0])):
+            self._refit(start)
+        seen = block.seen
+        steps, rows = np.nonzero(seen)
+        latest = block.values.swapaxes(0, 1).reshape(len(self._features), -1)
+        latest = latest if seen.all() else latest.compress(seen.ravel(), axis=1)
+        values = self._shifted(latest.astype(np.float64, copy=False), rows).T
+        fit, score = self._judge(values)
+        scores = Scores(*(np.full(seen.shape, np.nan) for _ in range(3)), np.zeros(seen.shape, np.intp))
+        scores.log_p[seen], scores.score[seen], scores.leading[seen] = fit.log_p, score, fit.parts.argmax(axis=1)
+        scores.urgency[...] = scores.score / (2 + np.log10(np.maximum(seen.sum(axis=1, keepdims=True), 1)) / 2)
+
+        self._learn(block, scores.score, values, steps)
+        heard = np.flatnonzero(seen.any(axis=0))
+        last = len(seen) - 1 - seen[::-1, heard].argmax(axis=0)
+        self._state.latest[:, heard] = block.values[last, :, heard].T
+        self._intervals += int(seen.any(axis=1).sum())
         return scores
 
     def learn_late(self, rows: Ints, times: Floats, values: Floats) -> None:
-        self._learn(values, self._judge(values)[1])
+        values = self._shifted(values.T.astype(np.float64), rows).T
+        score = self._judge(values)[1]
+        self._waiting.learn(np.where((score >= 1)[:, None] & self._ready, np.nan, values))
 
     def expectation(self, rows: Ints) -> Expectation:
-        mean = np.where(self._counts > 0, self.density.moments.mean, np.nan)
-        usual = mean[:, None] + self._state.latest[:, rows] - self._shifted(rows).T
-        usual = np.where(np.isnan(usual), mean[:, None], usual)
-        reach = _BAND_DEVIATIONS * self.density.deviation(self._floor())[:, None]
+        mean, latest = np.where(self._counts > 0, self.density.moments.mean, np.nan), self._state.latest[:, rows]
+        usual = mean[:, None] + np.nan_to_num(latest - self._shifted(latest, rows))
+        deviation = self.density.deviation(self._floor)
+        reach = _BAND_DEVIATIONS * np.where(deviation > 0, deviation, CONSTANT_STEP * np.abs(mean))[:, None]
         return Expectation(usual, usual - reach, usual + reach)
 
     def contributions(self, rows: Ints) -> Floats:
-        return np.maximum(self.density.contributions(self._usable(self._shifted(rows)), self._floor()), 0).T
+        return np.maximum(self._judge(self._shifted(self._state.latest[:, rows], rows).T)[0].parts, 0).T
 
     def accept(self, rows: Ints) -> None:
-        self._state.accepted_shift[:, rows] = np.nan_to_num(self._state.latest[:, rows].T - self.density.moments.mean).T
+        mean = np.where(self._ready, self.density.moments.mean, np.nan)
+        self._state.accepted_shift[:, rows] = np.nan_to_num(self._state.latest[:, rows] - mean[:, None])
 
     def state(self) -> State:
-        return {"density": self.density.state(), "counts": self._counts, "learnt_at": self._learnt_at}
+        return {
+            "density": self.density.state(),
+            "waiting": self._waiting.state(),
+            "counts": self._counts,
+            "born": self._born,
+            "outside_for": self._outside_for,
+            "intervals": self._intervals,
+            "fitted_at": self._fitted_at,
+            "refit_at": self._refit_at,
+        }
 
     def restore(self, state: State) -> None:
         self.density.restore(state["density"])
-        self._counts, self._learnt_at = np.array(state["counts"]), float(state["learnt_at"])
+        self._waiting.restore(state["waiting"])
+        self._counts, self._born, self._outside_for = (
+            np.array(state[key]) for key in ("counts", "born", "outside_for")
+        )
+        self._intervals = int(state["intervals"])
+        self._fitted_at, self._refit_at = float(state["fitted_at"]), float(state["refit_at"])
 
-    def _floor(self) -> Floats:
-        return deviation_floor(self._features, self.density.moments.mean)
+    @property
+    def _ready(self) -> Bools:
+        return self._counts >= self.density.samples_needed
 
-    def _shifted(self, rows: Ints) -> Floats:
-        """[n, F]: the latest values, less an accepted shift wherever that brings them nearer to the mean."""
-        latest, shift = self._state.latest[:, rows].T, self._state.accepted_shift[:, rows].T
-        if not shift.any():
-            return latest
-        offset = latest - self.density.moments.mean
-        return np.where(np.abs(offset - shift) < np.abs(offset), latest - shift, latest)
+    def _is_current(self, time: float) -> bool:
+        return self._fitted_at <= time < self._refit_at - self._settings.interval / 2
 
-    def _usable(self, values: Floats) -> Floats:
-        """Leaves out a feature that is still being learnt, unless all are."""
-        ready = self._counts >= self.density.samples_needed
-        return np.where(ready if ready.any() else self._counts > 1, values, np.nan)
+    def _refit(self, now: float) -> None:
+        if self._settings.half_life and now > self._fitted_at:
+            self.density.forget(0.5 ** ((now - self._fitted_at) / self._settings.half_life))
+        self.density.merge(self._waiting)
+        self._born[self._counts == 0] = now
+        self._counts = self._counts + self._waiting.moments.weight
+        self._waiting = type(self.density)(len(self._features))
+        self._floor = self.density.floor(self._features)
+        self._fitted_at, self._refit_at = now, self.horizon(now, self._born)
 
-    def _judge(self, values: Floats) -> tuple[Floats, Floats, Ints]:
-        values, floor = self._usable(values), self._floor()
-        fit = self.density.fit(values, floor)
-        known = fit.dimensions > 0
-        ready = known & (self._counts >= self.density.samples_needed).any()
-        leading = self.density.contributions(values, floor).argmax(axis=1)
-        return np.where(known, fit.log_p, np.nan), np.where(ready, self._score(fit), np.nan), leading
+    def _shifted(self, values: Floats, rows: Ints) -> Floats:
+        """[F, n], less an accepted shift wherever that brings a value nearer to the mean."""
+        if not self._state.accepted_shift.any():
+            return values
+        shift, offset = self._state.accepted_shift[:, rows], values - self.density.moments.mean[:, None]
+        return np.where(np.abs(offset - shift) < np.abs(offset), values - shift, values)
 
-    def _score(self, fit: Fit) -> Floats:
-        """The distance from the mean as a multiple of the distance at which p(x) = ε."""
-        log_epsilon = self._settings.log_epsilon
-        if log_epsilon is None:
-            limit = chdtri(np.arange(len(self._features) + 1), self._settings.tail_probability)[fit.dimensions]
+    def _judge(self, values: Floats) -> tuple[Fit, Floats]:
+        """The score is the distance from the mean as a multiple of the distance at which p(x) = ε.
+
+        A feature that is still being learnt is left out, unless all are: then there is a log p(x), but no score.
+        """
+        ready, settings = self._ready, self._settings
+        if not ready.all():
+            values = np.where(ready if ready.any() else self._counts > 1, values, np.nan)
+        fit = self.density.fit(values, self._floor)
+        if not ready.any():
+            return fit, np.full(len(values), np.nan)
+        if settings.log_epsilon is None:
+            # Estimated moments have heavier tails than χ² says; this covers Student's t and Hotelling's T² alike.
+            allowance = 1 + self.density.samples_needed / self.density.moments.weight[ready].min()
+            limit = allowance * chdtri(np.arange(len(ready) + 1), settings.tail_probability)[fit.dimensions]
         else:
-            limit = 2 * (fit.peak - log_epsilon)
-        ratio = np.divide(fit.distance, limit, out=np.full(len(limit), np.inf), where=limit > 0)
-        score: Floats = np.minimum(np.sqrt(ratio), _LARGEST_SCORE)
-        return score
+            limit = 2 * (fit.peak - settings.log_epsilon)
+        ratio = np.divide(np.maximum(fit.distance, 0), limit, out=np.full(len(limit), np.inf), where=limit > 0)
+        return fit, np.where(fit.dimensions > 0, np.minimum(np.sqrt(ratio), _LARGEST_SCORE), np.nan)
 
-    def _forget(self, now: float) -> None:
-        if self._settings.half_life and now > self._learnt_at:
-            self.density.forget(0.5 ** ((now - self._learnt_at) / self._settings.half_life))
-        self._learnt_at = now
+    def _learn(self, block: Block, scores: Floats, values: Floats, steps: Ints) -> None:
+        """`values` [N, F] are those of the block's seen samples, and `steps` [N] their intervals."""
+        seen, ready, outside = block.seen, self._ready, scores >= 1
+        too_narrow = self._too_narrow(block, outside)
+        if not ready.all():
+            strays = self._strays(block, ~ready)
+            values = np.where(strays[seen][:, None] & ~ready, np.nan, values)
+            outside = outside | strays
+        history = np.concatenate([self._state.outside[None], carry_forward(outside, seen, self._state.outside)])
+        self._state.outside[:] = history[-1]
+        if len(odd := np.flatnonzero((score := scores[seen]) >= 1)):
+            mean, values = self.density.moments.mean, values.copy(order="K")
+            tamed = mean + (values[odd] - mean) / np.where(history[:-1][seen][odd], np.nan, score[odd])[:, None]
+            values[odd] = np.where(too_narrow[steps[odd]] | ~ready, values[odd], tamed)
+        self._waiting.learn(values)
 
-    def _learn(self, values: Floats, score: Floats) -> None:
-        """An anomaly stays out of the baseline, but a feature that is still new learns from every sample."""
-        ready = self._counts >= self.density.samples_needed
-        values = np.where((score >= 1)[:, None] & ready, np.nan, values)
-        self.density.learn(values)
-        self._counts += (~np.isnan(values)).sum(axis=0)
+    def _too_narrow(self, block: Block, outside: Bools) -> Bools:
+        """[T, F]: where most of the group has been outside a young baseline for a quarter of its age."""
+        hosts = block.seen.sum(axis=1, keepdims=True)
+        most = 2 * outside.sum(axis=1, keepdims=True) > hosts
+        lasted = streak(most, ~most & (hosts > 0), block.seconds.max(axis=1, keepdims=True), self._outside_for)
+        self._outside_for = lasted[-1]
+        age = block.times[:, None] - lasted - self._born
+        narrow: Bools = (age < DAY) & (lasted >= np.maximum(age / 4, _SHORTEST_PATIENCE))
+        return narrow
+
+    def _strays(self, block: Block, new: Bools) -> Bools:
+        """[T, H]: in a `new` feature, three times as far from the median as nine tenths of the group are."""
+        strays = np.zeros_like(block.seen)
+        counts = (~np.isnan(block.values[:, new])).sum(axis=2)
+        for step, index in zip(*np.nonzero(counts >= _FEWEST_PEERS), strict=True):
+            feature, count = np.flatnonzero(new)[index], counts[step, index]
+            values = block.values[step, feature]
+            median = np.sort(values)[count // 2 : count // 2 + 1]
+            distance = np.abs(values - median)
+            typical = np.sort(distance)[count - 1 - max(count // 10, 1)]
+            strays[step] |= distance > 3 * max(typical, smallest_step(self._features[feature], median)[0])
+        return strays
