@@ -98,7 +98,7 @@ class Link:
             response.parser.feed_data(data)
         del response.parser  # they refer to each other
         if response.status < 200:
-            raise ConnectionError("the server gave no answer; does it expect https://?")
+            raise ConnectionError("the server gave no answer (perhaps the URL needs https)")
         return response
 
     def _quote(self, body: bytes) -> str:

@@ -36,6 +36,13 @@ def examples_in(root):
     return files_in(root, "config", "systemd")
 
 
+def other_python(version):
+    found = run(
+        "env", f"python{version}", "-c", "import sys; print(sys.executable)", check=False, PYENV_VERSION=version
+    )
+    return found.stdout.strip() or pytest.skip(f"python{version} is neither on PATH nor in pyenv")
+
+
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
     """A repository of what the checkout holds now, committed or not."""
@@ -91,9 +98,7 @@ def test_every_imported_library_is_a_declared_dependency():
 
 @pytest.mark.parametrize("version", [agent_bundle.PYTHONS[0], THIS_PYTHON])
 def test_the_agent_bundle_installs_offline_and_runs_without_numpy(tmp_path, version):
-    python = sys.executable if version == THIS_PYTHON else shutil.which(f"python{version}")
-    if not python or run(python, "--version", check=False).returncode:
-        pytest.skip(f"python{version} is not on PATH")
+    python = sys.executable if version == THIS_PYTHON else other_python(version)
     archive = agent_bundle.build(tmp_path, platform.machine(), [version])
     run("tar", "-xzf", archive, "-C", tmp_path)
     (installer,) = tmp_path.glob("*/install.sh")
