@@ -4,7 +4,7 @@ from hypothesis import HealthCheck, settings
 from tests.support.machine import program, public_data_folder
 from tests.support.stack import Stack
 
-LOG_TAIL = 6000
+LOG_TAIL = 4000
 QUIET_CHROMIUM = [
     "--disable-gpu",
     "--disable-quic",

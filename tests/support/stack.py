@@ -77,6 +77,7 @@ class Stack(ExitStack):
             f"--storage.tsdb.path={storage or folder / 'data'}",
             "--storage.tsdb.retention.time=10y",
             "--rules.alert.resend-delay=1s",
+            "--log.level=warn",
             f"--web.listen-address=127.0.0.1:{port}",
         ]
         return self._start(Prometheus([*command, *flags], folder, port))
@@ -94,6 +95,7 @@ class Stack(ExitStack):
             f"--storage.path={folder / 'data'}",
             f"--web.listen-address=127.0.0.1:{port}",
             "--cluster.listen-address=",
+            "--log.level=warn",
         ]
         return self._start(Alertmanager([*command, *flags], folder, port))
 
