@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from monitord import __version__
+from monitord.cli import COMMANDS
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
@@ -41,6 +42,10 @@ scripts = {{ monitord = "monitord.cli:main" }}
 
 [tool.hatch.build.targets.wheel]
 packages = ["monitord"]
+"""
+ABSENT_COMMAND = """\
+def add_arguments(parser):
+    parser.exit(2, f"{parser.prog}: this is the agent-only bundle; that command needs the full install of monitord\\n")
 """
 
 
@@ -72,6 +77,9 @@ def _lay_out_agent(folder: Path) -> None:
     for path, place in places.items():
         (folder / place).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, folder / place)
+    for command in COMMANDS:
+        if not (module := folder / f"monitord/cli/{command.replace('-', '_')}.py").exists():
+            module.write_text(ABSENT_COMMAND)
     pyproject = PYPROJECT.format(version=__version__, oldest=PYTHONS[0], dependencies=json.dumps(_requirements()))
     (folder / "pyproject.toml").write_text(pyproject)
 
