@@ -153,7 +153,7 @@ class Connection(asyncio.Protocol):
             self._known = bytes(head[0]), bytes(head[1]), pool.gate
         if (end := split + 4 + size) > len(data):
             return start
-        keep_alive = self._keep_alive and len(pool.open) <= pool.most_kept
+        keep_alive = self._keep_alive and len(pool.open) - len(pool.unproven) <= pool.most_kept
         try:
             pool.ingest.accept(data[split + 4 : end], self._grant.host, now)
             self._transport.write(_ACCEPTED if keep_alive else _ACCEPTED_AND_CLOSING)

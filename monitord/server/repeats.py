@@ -6,6 +6,7 @@ records while more requests come in.
 
 from array import array
 from bisect import bisect_right
+from zlib import crc32
 
 from msgspec import Struct
 
@@ -82,7 +83,7 @@ def _sift_by_content(digests: bytes, samples: list[Sample], fresh: list[Sample])
     recent = array("q", digests)
     seen = set(recent)
     for sample in samples:
-        digest = hash((sample.timestamp, *sample.features.values()))
+        digest = hash((sample.timestamp, crc32("\n".join(sample.features).encode()), *sample.features.values()))
         if digest not in seen:
             seen.add(digest)
             recent.append(digest)

@@ -1,0 +1,136 @@
+"""/metrics is a public interface. After a deliberate change: MONITORD_UPDATE_GOLDEN=1 pytest, and read the diff."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from monitord import __version__
+from monitord.config.root import Config
+from monitord.detect.engine import Engine
+from monitord.detect.hosts import Status
+from monitord.detect.verdicts import Reason
+from monitord.features import CATALOGUE
+from monitord.samples import Samples
+from monitord.server import health
+from monitord.server.alert_series import MOST_DETAILED, Links
+from monitord.server.core import Core
+from monitord.server.host_series import HostSeries
+from monitord.server.ingest import Ingest
+from monitord.server.roster import Roster
+from monitord.server.store import Store
+from tests.support.client import Metrics
+from tests.support.machine import program
+
+GOLDEN = Path(__file__).with_name("metrics.golden")
+NOW = 1_800_000_000.0
+LINKS = Links("https://ops.example/monitord", "https://ops.example/runbook")
+ODD_NAME = '<b>"100%s"\\é'
+
+
+def add(engine, names, group="web"):
+    count = len(names)
+    engine.add(Samples(names, [group] * count, ["x"], np.arange(count), np.full(count, NOW), np.ones((count, 1))))
+
+
+class Scene:
+    """Verdicts are set by hand, so that the text does not depend on the model."""
+
+    def __init__(self, folder):
+        config = Config()
+        self.roster = Roster(config.hosts)
+        self.ingest, self.core = Ingest(config, self.roster), Core(config, Store(folder), self.roster)
+        self.engine, self.latency = self.core.engine, 0.048
+        self.engine.explain = lambda slots, most: {slot: self._reasons()[:most] for slot in slots.tolist()}
+
+    def set(self, host, status, **columns):
+        hosts = self.engine.hosts
+        for name, value in {"status": status, **columns}.items():
+            getattr(hosts, name)[hosts.slots[host]] = value
+
+    def text(self, now=NOW):
+        self.core.body_is_stale = True
+        self.core.render(LINKS, now)
+        own = health.Health(NOW).metrics(self.core, self.ingest, LINKS, now)
+        return b"".join([*self.core.body, health.render(m for m in own if not m.name.startswith("process_"))]).decode()
+
+    def _reasons(self):
+        return [
+            Reason(CATALOGUE["disk_latency_seconds"], 0.8, self.latency, 0.002, 0.001, 0.004, 0.003),
+            Reason(CATALOGUE["cpu_iowait_ratio"], 0.2, 0.3, 0.01, 0, 0.05, np.nan),
+        ]
+
+
+@pytest.fixture
+def scene(tmp_path):
+    scene = Scene(tmp_path)
+    add(scene.engine, ["fine", "sick", "sick-and-dead", "resting", ODD_NAME])
+    add(scene.engine, ["db-1"], "db")
+    scene.roster.relabel("sick", {"team": 'the "A" team'})
+    scene.set("fine", Status.NORMAL, log_p=-3.25, score=0.1)
+    scene.set("sick", Status.ANOMALOUS, log_p=-812.5, score=7.5, alert=True, critical=True, alert_since=NOW - 60)
+    scene.set(
+        "sick-and-dead", Status.SILENT, log_p=-90, score=2, alert=True, alert_since=NOW - 7200, last_heard=NOW - 600
+    )
+    scene.set("resting", Status.MAINTENANCE, log_p=-1, score=0.2)
+    scene.set(ODD_NAME, Status.LEARNING, log_p=-4)
+    scene.engine.groups["web"].incidents.event_since = NOW - 30
+    return scene
+
+
+def test_a_scrape_matches_the_golden_file(scene):
+    text = scene.text().replace(f'version="{__version__}"', 'version="VERSION"')
+    if os.environ.get("MONITORD_UPDATE_GOLDEN"):
+        GOLDEN.write_text(text)
+    assert text == GOLDEN.read_text()
+
+
+def test_promtool_accepts_it_and_odd_names_stay_text(scene):
+    text = scene.text()
+    check = subprocess.run([program("promtool"), "check", "metrics"], input=text, text=True, capture_output=True)
+    assert (check.returncode, check.stderr) == (0, "")
+    assert Metrics(text).value("monitord_host_log_probability", host=ODD_NAME) == -4
+
+
+def test_an_explanation_is_reworded_only_after_a_while(scene):
+    def wording(now):
+        return Metrics(scene.text(now)).series("monitord_host_alert_info", host="sick")[0].labels["explanation"]
+
+    first, scene.latency = wording(NOW), 0.09
+    assert wording(NOW + 290) == first
+    assert "90 ms" in wording(NOW + 310)
+
+
+def test_details_are_capped_and_keep_the_worst(tmp_path):
+    scene, names = Scene(tmp_path), [f"host-{number}" for number in range(MOST_DETAILED + 5)]
+    add(scene.engine, names)
+    for number, name in enumerate(names):
+        scene.set(name, Status.ANOMALOUS, alert=True, alert_since=NOW, score=1 + number)
+    metrics = Metrics(scene.text())
+    assert metrics.by("host", "monitord_host_alert_info").keys() == set(names[5:])
+    assert len(metrics.series("monitord_host_critical")) == len(names)
+
+
+def test_cached_labels_follow_the_fleet_across_pages():
+    engine, labels = Engine(Config()), {}
+    series = HostSeries(lambda host: labels.get(host, {}))
+    names = [f"host-{number}" for number in range(5000)]
+
+    def relabel():
+        labels["host-4000"] = {"rack": "r1"}
+        series.relabel([engine.hosts.slots["host-4000"]])
+
+    for change in (
+        lambda: add(engine, names),
+        lambda: engine.forget(names[:2500], NOW),
+        lambda: add(engine, ["new"]),
+        lambda: add(engine, names[-2:], "moved"),
+        relabel,
+    ):
+        change()
+        engine.hosts.log_p[:] = np.arange(engine.hosts.size)
+        assert b"".join(series.render(engine.hosts)) == b"".join(HostSeries(series._labeller).render(engine.hosts))
+    shown = Metrics(b"".join(series.render(engine.hosts)).decode()).by("host", "monitord_host_log_probability")
+    assert shown == engine.hosts.slots

@@ -1,0 +1,127 @@
+import errno
+import io
+import struct
+import tracemalloc
+import zlib
+from contextlib import suppress
+
+import msgspec
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+
+from monitord.config.server import ServerConfig
+from monitord.errors import UserError
+from monitord.server import snapshot
+from monitord.server.store import CURRENT, PREVIOUS, Store, state_folder
+
+numeric = arrays.arrays(
+    st.sampled_from(["?", "i1", "u2", "i8", "f2", "f4", "f8"]), arrays.array_shapes(min_dims=0, min_side=0)
+)
+leaves = st.none() | st.floats() | st.integers(-(2**63), 2**63 - 1) | st.text() | numeric
+states = st.dictionaries(st.text(), st.recursive(leaves, lambda inner: st.dictionaries(st.text(), inner), max_leaves=5))
+
+
+def written(state):
+    file = io.BytesIO()
+    snapshot.write(file, state)
+    return file.getvalue()
+
+
+def sealed(content):
+    content = snapshot.preamble() + content
+    return io.BytesIO(content + struct.pack("<I", zlib.crc32(content)))
+
+
+SAMPLE = written({"names": ["a", "b"], "mean": np.arange(6.0).reshape(2, 3), "since": float("nan")})
+
+
+@given(states)
+def test_what_is_written_is_read_back(state):
+    again = snapshot.read(io.BytesIO(written(state)))
+    np.testing.assert_equal(again, state)
+    assert written(again) == written(state)
+
+
+def test_every_flipped_bit_and_every_truncation_is_noticed():
+    for place in range(len(SAMPLE)):
+        flips = (SAMPLE[:place] + bytes([SAMPLE[place] ^ 1 << bit]) + SAMPLE[place + 1 :] for bit in range(8))
+        for damaged in (SAMPLE[:place], *flips):
+            with pytest.raises(snapshot.Corrupt):
+                snapshot.read(io.BytesIO(damaged))
+
+
+@given(st.lists(st.tuples(st.integers(0, len(SAMPLE) - 21), st.integers(0, 255)), min_size=1, max_size=4))
+def test_damage_under_a_right_checksum_gives_a_state_or_is_called_corrupt(edits):
+    content = bytearray(SAMPLE[16:-4])
+    for place, byte in edits:
+        content[place] = byte
+    with suppress(snapshot.Corrupt):
+        assert isinstance(snapshot.read(sealed(content)), dict)
+
+
+@pytest.mark.parametrize("description", [("|O8", [1]), ("<f8", [10**12]), ("<f8", [-1, -1]), ("<U1", [1])])
+def test_an_array_of_objects_or_beyond_the_file_is_refused(description):
+    tree = msgspec.msgpack.encode({"a": msgspec.msgpack.Ext(1, msgspec.msgpack.encode(description))})
+    with pytest.raises(snapshot.Corrupt):
+        snapshot.read(sealed(struct.pack("<Q", len(tree)) + tree + bytes(64)))
+
+
+def test_a_large_view_is_written_without_a_whole_copy(tmp_path):
+    view = np.random.default_rng(0).random((2, 8, 400_000))[..., :300_000]
+    tracemalloc.start()
+    with (tmp_path / "file").open("wb") as file:
+        snapshot.write(file, {"view": view})
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < view.nbytes / 8
+    with (tmp_path / "file").open("rb") as file:
+        assert np.array_equal(snapshot.read(file)["view"], view)
+
+
+@pytest.fixture
+def store(tmp_path):
+    store = Store(tmp_path)
+    for number in (1, 2):
+        store.draft(CURRENT, {"number": number})
+        store.publish_snapshot()
+    return store
+
+
+def latest(store):
+    return store.load(lambda state: state["number"], CURRENT, PREVIOUS)
+
+
+def test_a_corrupt_snapshot_is_set_aside_for_the_previous_one(store, tmp_path):
+    assert latest(store) == 2
+    (tmp_path / CURRENT).write_bytes(b"junk")
+    assert (latest(store), store.corrupt) == (1, 1)
+    assert (tmp_path / "snapshot.corrupt").read_bytes() == b"junk"
+
+
+def test_a_newer_format_is_refused_untouched(store, tmp_path):
+    (tmp_path / CURRENT).write_bytes(snapshot.preamble(snapshot.VERSION + 1) + b"anything")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(UserError, match="newer monitord"):
+        latest(store)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_full_disk_leaves_both_snapshots_and_no_draft(store, tmp_path):
+    (tmp_path / "snapshot.tmp").symlink_to("/dev/full")
+    with pytest.raises(OSError) as caught:
+        store.draft(CURRENT, {"number": 3})
+    assert caught.value.errno == errno.ENOSPC
+    assert ({path.name for path in tmp_path.iterdir()}, latest(store)) == ({CURRENT, PREVIOUS}, 2)
+
+
+def test_the_state_folder_is_systemds_or_else_the_users(monkeypatch, tmp_path):
+    for name in ("STATE_DIRECTORY", "XDG_STATE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert state_folder(ServerConfig()) == tmp_path / ".local/state/monitord"
+    monkeypatch.setenv("STATE_DIRECTORY", "/var/lib/a:/var/lib/b")
+    assert str(state_folder(ServerConfig())) == "/var/lib/a"
+    assert state_folder(ServerConfig(state_dir=tmp_path)) == tmp_path
