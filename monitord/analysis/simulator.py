@@ -121,7 +121,7 @@ class Fleet:
                 share = overlap(times, self.interval, fault.start, fault.duration)
                 if not share.any():
                     continue
-                block = np.ix_(np.flatnonzero(share), members)
+                block = np.ix_(np.flatnonzero(share), np.array(members, dtype=np.intp))
                 elapsed = np.clip(times[block[0]] + self.interval / 2 - fault.start, 0, fault.duration)
                 normal = {name: column[block] for name, column in columns.items()}
                 trough, jitter = self._traits["trough"][members], self._noise.white("fault", ticks)[block]
@@ -150,7 +150,7 @@ class Fleet:
         roughness = (MINUTE / interval) ** 0.15  # longer intervals average some of the noise away
 
         def rough(stream: str, spread: float) -> Floats:
-            return np.exp(spread * roughness * noise.white(stream, ticks))
+            return np.asarray(np.exp(spread * roughness * noise.white(stream, ticks)))
 
         busy = noise.bursts("cpu", times, interval, per_day=8)
         flush = noise.bursts("disk", times, interval, per_day=12)

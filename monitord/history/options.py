@@ -1,0 +1,20 @@
+"""What a user may say about a table that cannot be told from the table itself."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+
+def print_note(text: str) -> None:
+    print(f"note: {text}", file=sys.stderr)
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    columns: Mapping[str, str] = field(default_factory=dict)  # role to column name; "none" for no such column
+    ignore: Sequence[str] = ()
+    hosts_in_columns: bool = False
+    decimal: str | None = None
+    time_format: str | None = None
+    timezone: str = "UTC"
+    note: Callable[[str], None] = print_note  # told of all that is left out or reinterpreted

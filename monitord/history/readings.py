@@ -1,0 +1,148 @@
+"""The rows of one or several files as one relation with a row per host and time, and a column per feature."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from monitord.config.root import Config
+from monitord.errors import UserError
+from monitord.features import CATALOGUE
+from monitord.history.columns import name_key
+from monitord.history.database import Database, literal
+from monitord.history.options import TableOptions
+from monitord.history.parse import ParsedFile, parse_file
+from monitord.history.sheet import MAX_COLUMNS, is_table
+from monitord.history.times import infer_cadence, steady_times
+
+LONE_HOST = "host"
+
+
+@dataclass(frozen=True)
+class Readings:
+    select: str  # gives `position`, `time`, `host` (an index), `label` and f0, f1, ...; in no particular order
+    hosts: list[str]
+    groups: list[str]
+    spellings: list[str]  # each host as the file first writes it
+    features: list[str]
+    timed: bool
+    labelled: bool
+    cadence: float | None
+
+
+def gather(
+    database: Database, paths: Sequence[Path], config: Config, options: TableOptions, spill_above: int | None = None
+) -> Readings:
+    known = f"SELECT 1 FROM pg_timezone_names() WHERE name = {literal(options.timezone)}"
+    if options.timezone != "UTC" and not database.first(known):
+        raise UserError(f"--timezone {options.timezone}: no such time zone; use a name such as Europe/Berlin")
+    database.run(f"SET TimeZone = {literal(options.timezone)}")
+    files = [parse_file(database, path, f"file{i}", options, spill_above) for i, path in enumerate(_expand(paths))]
+    if not any(file.values for file in files):
+        raise UserError(f"{paths[0]}: no rows of numbers found")
+    files = [file for file in files if file.values]
+    for role in ("time", "host", "series"):
+        if len({role in file.roles for file in files}) > 1:
+            lacking = next(file.path for file in files if role not in file.roles)
+            raise UserError(f"{lacking}: no {role} column, which the other files have")
+    roles = frozenset().union(*(file.roles for file in files))
+
+    names = _Names(config)
+    parts = [_align(file, number, names, options) for number, file in enumerate(files)]
+    database.run(f"CREATE VIEW written AS {' UNION ALL BY NAME '.join(parts)}")
+    hosts, groups, spellings = _number_hosts(database, "host" in roles or options.hosts_in_columns, config, options)
+    cadence = infer_cadence(database) if "time" in roles else None
+    time = steady_times(database, cadence) if cadence else "time"
+    select = f"SELECT * REPLACE ({time} AS time) FROM readings"
+    if "series" in roles:
+        select = _widen(database, select, names := _Names(config), paths[0])
+    return Readings(select, hosts, groups, spellings, names.features, "time" in roles, "label" in roles, cadence)
+
+
+class _Names:
+    """Gives each feature one name and number, however its header is spelt."""
+
+    def __init__(self, config: Config) -> None:
+        configured = [*config.features, *(name for group in config.groups.values() for name in group.features)]
+        self._known = {name_key(name): name for name in (*configured, *CATALOGUE)}
+        self._numbers: dict[str, int] = {}
+        self.features: list[str] = []
+
+    def column(self, name: str) -> str:
+        key = name_key(name)
+        if key not in self._numbers:
+            self._numbers[key] = len(self.features)
+            self.features.append(self._known.get(key, name))
+        return f"f{self._numbers[key]}"
+
+
+def _expand(paths: Sequence[Path]) -> list[Path]:
+    found = []
+    for path in paths:
+        inside = sorted(filter(is_table, path.glob("*"))) if path.is_dir() else [path]
+        if not inside:
+            raise UserError(f"{path}: no CSV, TSV, Parquet or JSON Lines file in this folder")
+        found += inside
+    return found
+
+
+def _align(file: ParsedFile, number: int, names: _Names, options: TableOptions) -> str:
+    shared = f"position + {number << 40} AS position, time, grp, label, series"
+    if options.hosts_in_columns:
+        if file.roles & {"host", "series"}:
+            raise UserError(f"{file.path}: --hosts-in-columns is for a table with no host or series column")
+        hosts, cells = ", ".join(map(literal, file.values)), ", ".join(file.values.values())
+        stacked = f"SELECT {shared}, unnest([{hosts}]) AS name, unnest([{cells}]) AS {names.column('value')}"
+        return f"FROM ({stacked} FROM ({file.select})) WHERE f0 IS NOT NULL"
+    if "series" in file.roles and len(file.values) > 1:
+        raise UserError(f"{file.path}: a table with a row per series has one column of numbers, not {[*file.values]}")
+    features = ", ".join(f"{cell} AS {names.column(name)}" for name, cell in file.values.items())
+    return f"SELECT {shared}, name, {features} FROM ({file.select})"
+
+
+def _number_hosts(
+    database: Database, named: bool, config: Config, options: TableOptions
+) -> tuple[list[str], list[str], list[str]]:
+    """Creates the view `readings`. Hosts are numbered by name, so that the order of rows does not matter."""
+    pairs = "SELECT name, grp FROM written GROUP BY ALL ORDER BY min(time), min(position), name"
+    spelt = database.rows(pairs) if named else [(LONE_HOST, database.value("SELECT grp FROM written"))]
+    spellings: dict[str, str] = {}
+    groups: dict[str, str] = {}
+    finals: dict[str, str] = {}
+    remarks: dict[str, str] = {}
+    for name, group in spelt:
+        try:
+            host = finals[name] = config.hosts.normalise(name)
+            group = config.hosts.place(host, (group or "").strip() or None).group
+        except ValueError as error:
+            raise UserError(f"host {name[:60]!r}: {error}") from error
+        if spellings.setdefault(host, name.strip()) != name.strip():
+            remarks.setdefault("name", f"{name!r} and {spellings[host]!r} are one host, as in the daemon")
+        if groups.setdefault(host, group) != group:
+            remarks.setdefault("group", f"{name!r} is in several groups; hosts stay in their first")
+    for remark in remarks.values():
+        options.note(remark)
+    hosts = sorted(spellings)
+    number = "0"
+    if named:
+        numbers = {host: index for index, host in enumerate(hosts)}
+        database.run("CREATE TYPE spelling AS ENUM (SELECT unnest(string_split(?, chr(1))))", ["\x01".join(finals)])
+        number = f"{[numbers[host] for host in finals.values()]}[enum_code(name::spelling) + 1]"
+    database.run(f"CREATE VIEW readings AS SELECT * EXCLUDE (name, grp), {number} AS host FROM written")
+    return hosts, [groups[host] for host in hosts], [spellings[host] for host in hosts]
+
+
+def _widen(database: Database, select: str, names: _Names, path: Path) -> str:
+    """A row per series and time becomes a row per time, with a feature for each series."""
+    series = [
+        name for (name,) in database.rows(f"SELECT DISTINCT series FROM readings ORDER BY 1 LIMIT {MAX_COLUMNS + 1}")
+    ]
+    if len(series) > MAX_COLUMNS:
+        raise UserError(f"{path}: more than {MAX_COLUMNS:,} series; if each is a host, name them with --host-column")
+    spellings: dict[str, list[str]] = {}
+    for name in series:
+        spellings.setdefault(names.column(name), []).append(literal(name))
+    means = (f"avg(value) FILTER (series IN ({', '.join(same)})) AS {column}" for column, same in spellings.items())
+    return f"""
+        SELECT min(position) AS position, time, host, max(label) AS label, {", ".join(means)}
+        FROM (SELECT * RENAME (f0 AS value) FROM ({select})) GROUP BY time, host
+    """
