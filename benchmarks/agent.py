@@ -1,6 +1,7 @@
 """The agent's CPU time per sample and its memory, beside node_exporter's per scrape.
 
 All run at once, one sample or scrape a second: a tight loop would keep caches warm and flatter them all.
+node_exporter is scraped the cheapest way: kept alive, uncompressed and, with six collectors, without its own metrics.
 """
 
 import http.client
@@ -26,7 +27,11 @@ def main() -> None:
         config = {"interval": "1s", "agent": {"token_file": token, "ca_file": certificate}}
         agents = {server: stack.agent(server.url, config=config) for server in (plain, secure)}
         default = stack.node_exporter()
-        six = stack.node_exporter("--collector.disable-defaults", *(f"--collector.{name}" for name in SIX_COLLECTORS))
+        six = stack.node_exporter(
+            "--web.disable-exporter-metrics",
+            "--collector.disable-defaults",
+            *(f"--collector.{name}" for name in SIX_COLLECTORS),
+        )
         scrapers = [http.client.HTTPConnection(exporter.address) for exporter in (default, six)]
         eventually(lambda: plain.posts and secure.posts)
 
@@ -45,10 +50,9 @@ def main() -> None:
 
 
 def scrape(connections: list[http.client.HTTPConnection], seconds: int) -> None:
-    """As Prometheus does: kept alive, and asking for gzip."""
     for _ in range(seconds):
         for connection in connections:
-            connection.request("GET", "/metrics", headers={"Accept-Encoding": "gzip"})
+            connection.request("GET", "/metrics")
             connection.getresponse().read()
             time.sleep(1 / len(connections))
 
