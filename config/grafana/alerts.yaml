@@ -32,7 +32,7 @@ groups:
           group without (instance, job, replica, shard) (
             (monitord_host_anomalous or on (host) (last_over_time(monitord_host_anomalous[10m]) and on (job, instance) up == 0)) == 1
             unless on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
-            unless on (job, instance, host) (monitord_host_up == 0 and on (host) monitord_host_up == 1)
+            unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
           )
         instant: true
         range: false
@@ -47,13 +47,13 @@ groups:
           (group without (instance, job, replica, shard) (
             (monitord_host_anomalous or on (host) (last_over_time(monitord_host_anomalous[10m]) and on (job, instance) up == 0)) == 1
             unless on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
-            unless on (job, instance, host) (monitord_host_up == 0 and on (host) monitord_host_up == 1)
+            unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
           ))
           * on (host) group_left (since, explanation, url, runbook_url) topk by (host) (1, monitord_host_alert_info{alert="anomalous"} or on (host) last_over_time(monitord_host_alert_info{alert="anomalous"}[10m]))
           or on (host) (group without (instance, job, replica, shard) (
             (monitord_host_anomalous or on (host) (last_over_time(monitord_host_anomalous[10m]) and on (job, instance) up == 0)) == 1
             unless on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
-            unless on (job, instance, host) (monitord_host_up == 0 and on (host) monitord_host_up == 1)
+            unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
           ))
         instant: true
         range: false
@@ -90,9 +90,11 @@ groups:
         expr: |-
           group without (instance, job, replica, shard) (
             (monitord_host_critical or on (host) (last_over_time(monitord_host_critical[10m]) and on (job, instance) up == 0)) == 1
-            and on (job, instance, host) (monitord_host_anomalous or on (host) (last_over_time(monitord_host_anomalous[10m]) and on (job, instance) up == 0)) == 1
+            unless on (job, instance, host) (max_over_time(timestamp(monitord_host_critical)[10m:15s])
+              < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
+              and on (job, instance) up == 0)
             unless on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
-            unless on (job, instance, host) (monitord_host_up == 0 and on (host) monitord_host_up == 1)
+            unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
           )
         instant: true
         range: false
@@ -106,16 +108,20 @@ groups:
         expr: |-
           (group without (instance, job, replica, shard) (
             (monitord_host_critical or on (host) (last_over_time(monitord_host_critical[10m]) and on (job, instance) up == 0)) == 1
-            and on (job, instance, host) (monitord_host_anomalous or on (host) (last_over_time(monitord_host_anomalous[10m]) and on (job, instance) up == 0)) == 1
+            unless on (job, instance, host) (max_over_time(timestamp(monitord_host_critical)[10m:15s])
+              < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
+              and on (job, instance) up == 0)
             unless on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
-            unless on (job, instance, host) (monitord_host_up == 0 and on (host) monitord_host_up == 1)
+            unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
           ))
           * on (host) group_left (since, explanation, url, runbook_url) topk by (host) (1, monitord_host_alert_info{alert="anomalous"} or on (host) last_over_time(monitord_host_alert_info{alert="anomalous"}[10m]))
           or on (host) (group without (instance, job, replica, shard) (
             (monitord_host_critical or on (host) (last_over_time(monitord_host_critical[10m]) and on (job, instance) up == 0)) == 1
-            and on (job, instance, host) (monitord_host_anomalous or on (host) (last_over_time(monitord_host_anomalous[10m]) and on (job, instance) up == 0)) == 1
+            unless on (job, instance, host) (max_over_time(timestamp(monitord_host_critical)[10m:15s])
+              < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
+              and on (job, instance) up == 0)
             unless on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
-            unless on (job, instance, host) (monitord_host_up == 0 and on (host) monitord_host_up == 1)
+            unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
           ))
         instant: true
         range: false
@@ -210,9 +216,11 @@ groups:
             (monitord_group_event or on (group) (last_over_time(monitord_group_event[10m]) and on (job, instance) up == 0)) == 1
             and on (job, instance, group) (
               (monitord_host_critical or on (host) (last_over_time(monitord_host_critical[10m]) and on (job, instance) up == 0)) == 1
-              and on (job, instance, host) (monitord_host_anomalous or on (host) (last_over_time(monitord_host_anomalous[10m]) and on (job, instance) up == 0)) == 1
+              unless on (job, instance, host) (max_over_time(timestamp(monitord_host_critical)[10m:15s])
+                < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
+                and on (job, instance) up == 0)
               and on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
-              unless on (job, instance, host) (monitord_host_up == 0 and on (host) monitord_host_up == 1)
+              unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
             )
           )
         instant: true
@@ -229,9 +237,11 @@ groups:
             (monitord_group_event or on (group) (last_over_time(monitord_group_event[10m]) and on (job, instance) up == 0)) == 1
             and on (job, instance, group) (
               (monitord_host_critical or on (host) (last_over_time(monitord_host_critical[10m]) and on (job, instance) up == 0)) == 1
-              and on (job, instance, host) (monitord_host_anomalous or on (host) (last_over_time(monitord_host_anomalous[10m]) and on (job, instance) up == 0)) == 1
+              unless on (job, instance, host) (max_over_time(timestamp(monitord_host_critical)[10m:15s])
+                < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
+                and on (job, instance) up == 0)
               and on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
-              unless on (job, instance, host) (monitord_host_up == 0 and on (host) monitord_host_up == 1)
+              unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
             )
           ))
           * on (group) group_left (since, explanation, url, runbook_url) topk by (group) (1, monitord_group_event_info or on (group) last_over_time(monitord_group_event_info[10m]))
@@ -239,9 +249,11 @@ groups:
             (monitord_group_event or on (group) (last_over_time(monitord_group_event[10m]) and on (job, instance) up == 0)) == 1
             and on (job, instance, group) (
               (monitord_host_critical or on (host) (last_over_time(monitord_host_critical[10m]) and on (job, instance) up == 0)) == 1
-              and on (job, instance, host) (monitord_host_anomalous or on (host) (last_over_time(monitord_host_anomalous[10m]) and on (job, instance) up == 0)) == 1
+              unless on (job, instance, host) (max_over_time(timestamp(monitord_host_critical)[10m:15s])
+                < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
+                and on (job, instance) up == 0)
               and on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
-              unless on (job, instance, host) (monitord_host_up == 0 and on (host) monitord_host_up == 1)
+              unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
             )
           ))
         instant: true

@@ -8,7 +8,7 @@ groups:
       group without (instance, job, replica, shard) (
         (monitord_host_anomalous or on (host) (last_over_time(monitord_host_anomalous[10m]) and on (job, instance) up == 0)) == 1
         unless on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
-        unless on (job, instance, host) (monitord_host_up == 0 and on (host) monitord_host_up == 1)
+        unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
       )
     for: 30s
     labels:
@@ -22,9 +22,11 @@ groups:
     expr: |-
       group without (instance, job, replica, shard) (
         (monitord_host_critical or on (host) (last_over_time(monitord_host_critical[10m]) and on (job, instance) up == 0)) == 1
-        and on (job, instance, host) (monitord_host_anomalous or on (host) (last_over_time(monitord_host_anomalous[10m]) and on (job, instance) up == 0)) == 1
+        unless on (job, instance, host) (max_over_time(timestamp(monitord_host_critical)[10m:15s])
+          < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
+          and on (job, instance) up == 0)
         unless on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
-        unless on (job, instance, host) (monitord_host_up == 0 and on (host) monitord_host_up == 1)
+        unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
       )
     for: 30s
     labels:
@@ -54,9 +56,11 @@ groups:
         (monitord_group_event or on (group) (last_over_time(monitord_group_event[10m]) and on (job, instance) up == 0)) == 1
         and on (job, instance, group) (
           (monitord_host_critical or on (host) (last_over_time(monitord_host_critical[10m]) and on (job, instance) up == 0)) == 1
-          and on (job, instance, host) (monitord_host_anomalous or on (host) (last_over_time(monitord_host_anomalous[10m]) and on (job, instance) up == 0)) == 1
+          unless on (job, instance, host) (max_over_time(timestamp(monitord_host_critical)[10m:15s])
+            < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
+            and on (job, instance) up == 0)
           and on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
-          unless on (job, instance, host) (monitord_host_up == 0 and on (host) monitord_host_up == 1)
+          unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
         )
       )
     for: 30s

@@ -64,11 +64,13 @@ STORIES = {
         [firing(20, ANOMALOUS, CRITICAL, SILENT)],
     ),
     "a daemon's restart resolves nothing": (
-        daemon(up="1x4 0x3 1x20") | host(**dict.fromkeys(["up", "anomalous", "critical"], "1x4 stale _x3 1x20")),
+        daemon(up="1x4 0x3 1x20", interval_seconds="10x4 stale _x3 10x20")
+        | host(**dict.fromkeys(["up", "anomalous", "critical"], "1x4 stale _x3 1x20")),
         [firing(5, ANOMALOUS, CRITICAL), firing(8, ANOMALOUS, CRITICAL, ("Down", A)), firing(9, ANOMALOUS, CRITICAL)],
     ),
     "a daemon's crash revives nothing": (
-        daemon(up="1x4 0x20") | host(up="1x4 stale", anomalous="1 1 1 0 0 stale", critical="1 1 1 stale"),
+        daemon(up="1x4 0x20", interval_seconds="10x4 stale")
+        | host(up="1x4 stale", anomalous="1 1 1 0 0 stale", critical="1 1 1 stale"),
         [firing(8, ("Down", A))],
     ),
     "a forgotten host resolves at once": (
@@ -86,6 +88,7 @@ STORIES = {
         daemon()
         | daemon("b")
         | host(up="1x4 0x25", anomalous="1x30", critical="1x30")
+        | host({"state": "silent"}, state="_x5 1x25")
         | host(ON_B, up="_x3 1x15 0x10", anomalous="_x3 0x25"),
         [firing(5), firing(15)],
     ),

@@ -12,7 +12,7 @@ STATE_COLOURS = {"anomalous": "red", "silent": "orange", "learning": "blue", "ma
 HOSTS_BY_STATE = f"max by (group, state) (monitord_hosts{{{GROUPS}}})"
 HOST_LINK = {
     "title": "Show this host",
-    "url": "d/monitord?${datasource:queryparam}&${__url_time_range}&var-host=${__value.text:percentencode}",
+    "url": "/d/monitord?${datasource:queryparam}&${__url_time_range}&var-host=${__value.text:percentencode}",
 }
 
 

@@ -1,4 +1,7 @@
-"""The pieces of PromQL that several alerts share."""
+"""The pieces of PromQL that several alerts share.
+
+Reading a series of every host is what a rule costs in a large fleet, so they use the sparse series where they can.
+"""
 
 HOLD = "10m"
 
@@ -6,6 +9,10 @@ HOLD = "10m"
 def held(series: str, key: str = "host") -> str:
     """A vanished series resolves its alert, so keep the last value while no running daemon has a newer one."""
     return f"({series} or on ({key}) (last_over_time({series}[{HOLD}]) and on (job, instance) up == 0))"
+
+
+def _last_seen(series: str) -> str:
+    return f"max_over_time(timestamp({series})[{HOLD}:15s])"
 
 
 def per_daemon(*lines: str, dropping: str = "") -> str:
@@ -19,9 +26,15 @@ def merged(*lines: str) -> str:
 
 SAME_HOST = "on (job, instance, host)"
 # A daemon that has lost a host which another one hears, as after a move between shards, has no say about it.
-NOT_MOVED = f"unless {SAME_HOST} (monitord_host_up == 0 and on (host) monitord_host_up == 1)"
+NOT_MOVED = f'unless {SAME_HOST} (monitord_host_state{{state="silent"}} and on (host) monitord_host_up == 1)'
 FLAGGED = f"{held('monitord_host_anomalous')} == 1"
-CRITICAL = (f"{held('monitord_host_critical')} == 1", f"and {SAME_HOST} {FLAGGED}")
+# Only flagged hosts have this series, so it is held only if the daemon's last good scrape still had it.
+CRITICAL = (
+    f"{held('monitord_host_critical')} == 1",
+    f"unless {SAME_HOST} ({_last_seen('monitord_host_critical')}",
+    f"  < on (job, instance) group_left () max by (job, instance) ({_last_seen('monitord_interval_seconds')})",
+    "  and on (job, instance) up == 0)",
+)
 FOLDED = f"{SAME_HOST} {held('monitord_host_folded')} == 1"
 GROUP_EVENT = f"{held('monitord_group_event', 'group')} == 1"
 HOSTS_HEARD = 'sum by (job, instance, group) (monitord_hosts{state!="silent"})'
