@@ -11,7 +11,7 @@ help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## /make \1\t/p' Makefile | expand -t 20
 
 run: .venv/has-monitord ## monitor this machine, at http://127.0.0.1:9733 (flags in ARGS)
-	$(BIN)/monitord server --local --state-dir state $(ARGS)
+	$(BIN)/monitord server --local --state-dir state $(or $(ARGS),--interval 5s)
 
 demo: .venv/has-monitord ## show a simulated fleet with faults
 	$(BIN)/monitord demo $(ARGS)
