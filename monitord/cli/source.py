@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from monitord.durations import DAY, MINUTE, format_duration, parse_duration
+from monitord.durations import DAY, format_duration, parse_duration
 from monitord.errors import UserError
 from monitord.history.options import TableOptions
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from monitord.samples import Samples
 
 _ROLES = ("time", "host", "group", "label")
-_PROMETHEUS_STEP = MINUTE
 
 
 @dataclass(frozen=True)
@@ -137,12 +136,12 @@ def _table_options(arguments: argparse.Namespace) -> TableOptions:
 
 
 def _prometheus_history(arguments: argparse.Namespace, config: Config) -> History:
-    from monitord.history.prometheus import read_history
+    from monitord.history.prometheus import default_step, read_history
 
     since, until = 14 * DAY if arguments.since is None else arguments.since, arguments.until or 0.0
     if since <= until:
         raise UserError("--since must reach further back than --until")
-    now, interval = time.time(), _interval(arguments, config, _PROMETHEUS_STEP)
+    now, interval = time.time(), _interval(arguments, config, default_step(config, since - until))
     chunks = read_history(config, now - since, now - until, interval)
     return History(
         f"{format_duration(since - until)} of Prometheus history", now - since, now - until, interval, chunks, {}

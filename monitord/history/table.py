@@ -81,10 +81,11 @@ class TimeOrderedTable:
     def chunks(self, interval: float) -> Iterator[LabelledSamples]:
         """No interval is split between two chunks."""
         cleaner = _Cleaner(self._readings)
+        tick = f"floor((time + 1e-5) / {interval})"  # with the engine's slack for times on a boundary
         done, rows = 0, max(1000, _CHUNK_CELLS // (len(self._readings.features) + 4))
         while done < self._size:
-            last = f"SELECT floor(time / {interval}) FROM ordered WHERE rowid = {min(done + rows, self._size) - 1}"
-            later = f"rowid >= {done + rows} AND floor(time / {interval}) > {self._database.value(last)}"
+            last = f"SELECT {tick} FROM ordered WHERE rowid = {min(done + rows, self._size) - 1}"
+            later = f"rowid >= {done + rows} AND {tick} > {self._database.value(last)}"
             (stop,) = self._database.first(f"SELECT rowid FROM ordered WHERE {later}") or (self._size,)
             yield cleaner.fetch(self._database, f"ordered WHERE rowid >= {done} AND rowid < {stop}").samples()
             done = stop

@@ -1,0 +1,62 @@
+"""`monitord replay`: what the daemon would have said about past samples."""
+
+import argparse
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+from monitord.cli.source import add_source_arguments, load_source_config, open_history, refuse_overwrite
+from monitord.errors import UserError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    models = ("adaptive", "gaussian", "multivariate")
+    parser.add_argument("--model", choices=models, help="default: the config's, or adaptive")
+    parser.add_argument("--output", type=Path, metavar="F", help="write a row per host and interval, as CSV")
+    parser.add_argument("--report", type=Path, metavar="F", help="write a self-contained HTML report")
+    add_source_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from tqdm import tqdm
+
+    from monitord.analysis.replay import Replay
+    from monitord.analysis.replay_output import ScoresFile, open_text
+    from monitord.analysis.replay_summary import Tally, summarise
+
+    refuse_overwrite([arguments.output, arguments.report], [*arguments.files, arguments.config])
+    config = load_source_config(arguments, arguments.model)
+    with ExitStack() as stack:
+        page, table = (path and stack.enter_context(open_text(path)) for path in (arguments.report, arguments.output))
+        bar = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+        progress = stack.enter_context(tqdm(total=1, desc="reading", bar_format=bar, leave=False, disable=None))
+        history = stack.enter_context(open_history(arguments, config))
+        progress.set_description_str("replaying")
+        progress.reset()
+
+        replay, tally = Replay(config, history.interval), Tally(history.interval)
+        consumers = [tally.add]
+        if table:
+            consumers.append(ScoresFile(table, replay, history.spellings).write)
+        if page:
+            from monitord.analysis.replay_report import Report
+
+            report = Report(replay, history.start, history.end)
+            consumers.append(report.add)
+        for chunk in history.chunks:
+            rows = replay.run(chunk)
+            for consume in consumers:
+                consume(rows)
+            done = (tally.end - history.start) / (history.end + history.interval - history.start)
+            progress.update(max(0.0, min(done, 0.999) - progress.n))
+        if not tally.rows:
+            raise UserError(f"{history.title}: no values of any enabled feature")
+
+        alerts, hosts = tally.alerts(), [history.spellings.get(host, host) for host in replay.hosts]
+        model = config.detection_for("").model
+        summary = summarise(tally, alerts, hosts, list(replay.features), model, replay.group_events)
+        if page:
+            page.write(report.render(history.title, summary, alerts, hosts))
+    # The summary must not end up among scores that are piped on.
+    print(summary, file=sys.stderr if arguments.output == Path("/dev/stdout") else sys.stdout)
+    return 0
