@@ -77,7 +77,8 @@ class ClassicModel:
         latest = latest if seen.all() else latest.compress(seen.ravel(), axis=1)
         values = self._shifted(latest.astype(np.float64, copy=False), rows).T
         fit, score = self._judge(values)
-        scores = Scores(*(np.full(seen.shape, np.nan) for _ in range(3)), np.zeros(seen.shape, np.intp))
+        levels = np.full((3, *seen.shape), np.nan)
+        scores = Scores(levels[0], levels[1], levels[2], np.zeros(seen.shape, np.intp))
         scores.log_p[seen], scores.score[seen], scores.leading[seen] = fit.log_p, score, fit.parts.argmax(axis=1)
         scores.urgency[...] = scores.score / (2 + np.log10(np.maximum(seen.sum(axis=1, keepdims=True), 1)) / 2)
 

@@ -151,7 +151,7 @@ class Multivariate(Gaussian):
         return correlation
 
     def _weigh(self, z: Floats, missing: Bools, floor: Floats) -> tuple[Floats, Floats | float]:
-        absent = missing.all(axis=0)
+        absent = np.asarray(missing.all(axis=0))
         precision, log_determinant = self._precision(floor, absent)
         pull = _times(z, precision)
         log_volume = np.full(len(z), log_determinant)

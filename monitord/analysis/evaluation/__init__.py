@@ -1,0 +1,1 @@
+"""`monitord evaluate`: fit on one set, choose a threshold on another, and test it on a third."""

@@ -1,0 +1,64 @@
+"""`adaptive` as a candidate. It judges a host by its own past, so the real engine runs over the whole table."""
+
+import numpy as np
+from msgspec import structs
+
+from monitord.analysis.evaluation.candidates import Candidate, outcome_of
+from monitord.analysis.evaluation.splits import Split
+from monitord.analysis.evaluation.thresholds import sweep
+from monitord.config.root import Config
+from monitord.detect.adaptive import threshold_for
+from monitord.detect.arrays import Floats
+from monitord.detect.engine import Engine
+from monitord.detect.inbox import tick_of
+from monitord.durations import Duration
+from monitord.history.table import Table
+from monitord.samples import Samples
+
+_BUDGETS = 0.001, 24.0  # what `false_alarm_budget` accepts
+_CHUNK_VALUES = 1_000_000
+
+
+def adaptive_candidate(split: Split, config: Config) -> Candidate:
+    """Every interval is scored before it is learnt, so no later set bears on an earlier one's scores."""
+    config = _with_adaptive(config, split.table.interval or config.interval)
+    levels = -_scores(split.table, config)
+    budgets = np.unique([float(f"{budget:.3g}") for budget in np.geomspace(*_BUDGETS, 2000)])
+    configured = threshold_for(config.detection_for("").false_alarm_budget)
+    thresholds = -np.array([threshold_for(budget) for budget in budgets]) / configured
+    validation = levels[split.validation]
+    curve = sweep(validation, split.truth[split.validation], among=thresholds)
+    outcome = outcome_of(split, split.validation, validation, curve.best)
+    setting = {"false_alarm_budget": float(budgets[curve.peak])}
+    return Candidate("adaptive", levels.__getitem__, curve.best, curve, validation, outcome, setting)
+
+
+def _with_adaptive(config: Config, interval: float) -> Config:
+    groups = {
+        name: structs.replace(group, detection=structs.replace(group.detection, model=None, false_alarm_budget=None))
+        for name, group in config.groups.items()
+    }
+    detection = structs.replace(config.detection, model="adaptive")
+    return structs.replace(config, interval=Duration(interval), detection=detection, groups=groups)
+
+
+def _scores(table: Table, config: Config) -> Floats:
+    """[N]: for each row, its host's score in its interval. The engine never sees a label."""
+    assert table.times is not None
+    engine, scores = Engine(config), np.full(len(table.times), np.nan)
+    order = np.argsort(table.times, kind="stable")
+    ticks = tick_of(table.times[order], config.interval)
+    starts = np.unique(np.searchsorted(ticks, ticks[:: max(_CHUNK_VALUES // len(table.features), 1)]))[1:]
+    for rows, own in zip(np.split(order, starts), np.split(ticks, starts), strict=True):
+        hosts = table.host_index[rows]
+        engine.add(Samples(table.hosts, table.groups, table.features, hosts, table.times[rows], table.values[rows]))
+        slots = np.array([engine.hosts.slots.get(name, -1) for name in table.hosts])[hosts]
+        for block in engine.advance(float(own[-1] + 1) * config.interval):
+            first = int(tick_of(block.times[0], config.interval))
+            begin, end = np.searchsorted(own, (first, first + len(block.times)))
+            place = np.full(len(engine.hosts.names), -1)
+            place[block.slots] = np.arange(len(block.slots))
+            members = begin + np.flatnonzero(place[slots[begin:end]] >= 0)
+            scores[rows[members]] = block.score[own[members] - first, place[slots[members]]]
+        engine.take_events()
+    return scores

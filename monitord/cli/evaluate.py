@@ -1,0 +1,68 @@
+"""`monitord evaluate`."""
+
+import argparse
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from monitord.cli.source import add_source_arguments, load_source_config, load_table, refuse_overwrite
+from monitord.errors import UserError
+
+if TYPE_CHECKING:
+    from monitord.analysis.evaluation.splits import Split
+    from monitord.config.root import Config
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--model", choices=("adaptive", "gaussian", "multivariate"), help="only this one (default: compare them)")
+    add("--epsilon", type=_logarithm, dest="log_epsilon", metavar="E", help="judge this ε instead of searching")
+    add("--seed", type=int, default=0, metavar="N", help="of the split of a table without timestamps (default: 0)")
+    add("--json", action="store_true", help="print the result as JSON")
+    add("--report", type=Path, metavar="F", help="also write an HTML report")
+    add = parser.add_argument_group("given splits, in place of FILE").add_argument
+    add("--train", type=Path, metavar="F", help="normal rows to fit on")
+    add("--validation", type=Path, metavar="F", help="labelled rows that choose the threshold")
+    add("--test", type=Path, metavar="F", help="labelled rows that judge it")
+    add_source_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from monitord.analysis.evaluation.listings import as_text
+    from monitord.analysis.evaluation.study import evaluate
+    from monitord.analysis.printing import title_of, to_json
+
+    inputs = [*arguments.files, *filter(None, (arguments.train, arguments.validation, arguments.test))]
+    refuse_overwrite([arguments.report], [*inputs, arguments.config])
+    config = load_source_config(arguments)
+    study = evaluate(_split(arguments, config), config, arguments.model, arguments.log_epsilon)
+    print(to_json(study.summary()) if arguments.json else as_text(study))
+    if arguments.report:
+        from monitord.analysis.evaluation.page import render_page
+        from monitord.analysis.report import save_report
+
+        save_report(arguments.report, render_page(title_of(inputs), study, config))
+    return 0
+
+
+def _split(arguments: argparse.Namespace, config: "Config") -> "Split":
+    from monitord.analysis.evaluation.splits import join_tables, split_table
+
+    given = [arguments.train, arguments.validation, arguments.test]
+    if not any(given):
+        return split_table(load_table(arguments, config), abs(arguments.seed))
+    if arguments.files or arguments.prometheus or not all(given[:2]):
+        raise UserError("give either one labelled FILE, or both --train and --validation and perhaps --test")
+    return join_tables([load_table(arguments, config, [path]) for path in given if path])
+
+
+def _logarithm(text: str) -> float:
+    """Through Decimal, since the ε of many features can be too small for a float."""
+    from decimal import Decimal
+
+    try:
+        if math.isfinite(logarithm := float(Decimal(text).ln())):
+            return logarithm
+    except ArithmeticError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0, such as 1e-5")

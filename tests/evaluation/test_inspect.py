@@ -1,0 +1,51 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from monitord.config.loader import load_config
+from monitord.detect.transforms import forward
+from monitord.features import Feature
+
+
+@pytest.fixture
+def frame():
+    z = np.random.default_rng(0).normal(size=(6, 3000))
+    columns = {"normal": z[0], "skewed": np.exp(z[1]), "squared": (4 + z[2]) ** 2, "signed": np.exp(z[3]) * 9 - 5}
+    columns |= {"flat": 0.1, "sum": 2 * z[0] + columns["skewed"], "disk_latency_seconds": 0.01 + z[4] / 1e3}
+    requests = np.abs(z[5]).reshape(-1, 2).cumsum(axis=0) * [1, 50]
+    requests[1000:] -= requests[1000]
+    place = {"timestamp": 1.7e9 + np.arange(3000) // 2 * 60, "host": np.tile(["a", "b"], 1500)}
+    return pd.DataFrame(columns | place | {"requests": requests.ravel()}).sample(frac=1, random_state=0)
+
+
+def test_odd_columns_are_named(command, save, frame):
+    features = command("inspect", save(frame), "--json")["features"]
+    found = {key: [name for name, each in features.items() if each[key]] for key in ("constant", "counter", "follows")}
+    assert found == {"constant": ["flat"], "counter": ["requests"], "follows": ["sum"]}
+    assert features["sum"]["follows"] == ["normal", "skewed"]
+
+
+def test_the_printed_yaml_loads_and_makes_features_gaussian(command, save, frame, tmp_path):
+    text, path = command("inspect", save(frame)), tmp_path / "monitord.yaml"
+    path.write_text(text[text.index("# To apply") :])
+    feature = load_config(path).detection_for("default").feature
+    transforms = [feature(name).transform for name in ("normal", "skewed", "squared", "signed")]
+    assert transforms == ["none", "log", "power", "log"] and not feature("requests").enabled
+    for name in ("skewed", "squared", "signed"):
+        assert abs(stats.skew(forward(feature(name), frame[name].to_numpy()))) < 0.2
+    assert "No transform needs changing" in command("inspect", save(frame), "--config", path)
+
+
+def test_yeo_johnson_is_scipys_and_is_found(command, save):
+    x = np.random.default_rng(0).normal(size=3000) * 2
+    feature = Feature("x", "x", transform="yeo_johnson", power=0.5)
+    np.testing.assert_allclose(forward(feature, x), stats.yeojohnson(x, 0.5))
+    best = command("inspect", save({"x": stats.yeojohnson(x, 0.5)}), "--json")["features"]["x"]["best"]
+    assert best["transform"] == "yeo_johnson" and best["power"] == pytest.approx(1.5, abs=0.15)
+
+
+@pytest.mark.parametrize("column", [[1.0], [1, 2], [0] * 50 + [1e29], [-5, -4, -1e9], [1e-200, 2e-200, 9e-199] * 9])
+def test_tiny_and_extreme_tables(command, save, column, tmp_path):
+    path = save({"x": column, "y": np.arange(len(column)) % 3})
+    assert command("inspect", path, "--json", "--report", tmp_path / "r.html")["features"]["x"]["high"] == max(column)
