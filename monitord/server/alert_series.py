@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
-from urllib.parse import quote
 
 import numpy as np
 from prometheus_client.utils import floatToGoString
@@ -17,6 +16,7 @@ from monitord.detect.verdicts import Reason
 from monitord.durations import MINUTE
 from monitord.server.host_series import heading, label_text
 from monitord.units import explanation, format_time
+from monitord.web.assets import group_page, host_page
 
 MOST_DETAILED = 1000  # hosts; in a fleet-wide failure, more would flood Prometheus
 _LEADING = 3
@@ -94,7 +94,7 @@ class AlertSeries:
         hosts = engine.hosts
 
         def series(slot: int, alert: str, since: float, text: str) -> tuple[str, float]:
-            page = f"{links.url}/hosts/{quote(hosts.names[slot], safe='')}"
+            page = f"{links.url}/{host_page(hosts.names[slot])}"
             subject = {"host": hosts.names[slot], "group": hosts.groups[slot], "alert": alert}
             return _info(subject, since, text, links._replace(url=page))
 
@@ -117,7 +117,9 @@ class AlertSeries:
             counts += [(f'{labels},state="{state.name.lower()}"', tally[state]) for state in _STATES]
             if since is not None:
                 text = self._event_text(engine, group, now)
-                details.append(_info({"group": name}, since, text, links._replace(url=f"{links.url}/")))
+                details.append(
+                    _info({"group": name}, since, text, links._replace(url=f"{links.url}/{group_page(name)}"))
+                )
         yield _family("monitord_group_event", "1 while much of the group is off at once.", events)
         yield _family("monitord_group_event_info", "The words and links for an open group event.", details)
         yield _family("monitord_hosts", "Hosts by state.", counts)

@@ -20,12 +20,14 @@ from monitord.durations import MINUTE
 from monitord.server.decoding import MAX_BODY
 from monitord.server.gate import Gate, Grant
 from monitord.server.ingest import Ingest
+from monitord.server.pacing import Pacer
 from monitord.server.refusals import Refusal
 from monitord.wire import SAMPLES_PATH
 
 MAX_HEAD = 16 * 1024
 MAX_UNFINISHED = 128 * 1024**2  # bytes of bodies still on their way, over all connections
 
+_UNHURRIED = 0.5  # seconds between a connection's requests, from which its client is not waiting for answers
 _LENGTH = re.compile(rb"\r\ncontent-length: *(\d{1,9})(?=\r\n|\Z)", re.IGNORECASE)
 _NOT_PLAIN = frozenset({"transfer-encoding", "content-encoding", "expect", "upgrade"})
 _ACCEPTED = b"HTTP/1.1 204 No Content\r\n\r\n"
@@ -41,6 +43,7 @@ class Connections:
         self.unproven: dict[Connection, None] = {}  # those with no request admitted yet, oldest first
         self.most, self.most_kept = most, most * 7 // 8  # past that, each request closes its connection
         self.unfinished = 0
+        self.pacer = Pacer()
 
     def configure(self, config: Config, gate: Gate) -> None:
         self.gate = gate
@@ -61,8 +64,8 @@ class Connections:
 
 class Connection(asyncio.Protocol):
     def __init__(self, pool: Connections) -> None:
-        self.deadline = time.monotonic() + pool.request_time
-        self._pool = pool
+        self._pool, self._heard_at = pool, time.monotonic()
+        self.deadline = self._heard_at + pool.request_time
         self._inner: asyncio.Protocol | None = None
         self._buffer = bytearray()
         self._reserved = 0
@@ -79,8 +82,14 @@ class Connection(asyncio.Protocol):
             next(iter(pool.unproven)).end(Refusal("overload", "too many connections are open", 10))
 
     def data_received(self, data: bytes) -> None:
+        pool, now = self._pool, time.monotonic()
+        if self._inner or now - self._heard_at < _UNHURRIED:
+            pool.pacer.hurry(now)
+        else:
+            pool.pacer.relax(len(pool.open))
+        self._heard_at = now
         if self._idle:
-            self._idle, self.deadline = False, time.monotonic() + self._pool.request_time
+            self._idle, self.deadline = False, now + pool.request_time
         if self._inner:
             self._inner.data_received(data)
             return
@@ -163,7 +172,7 @@ class Connection(asyncio.Protocol):
             self._transport.close()
             return len(data)
         self._idle = end == len(data)
-        self.deadline = time.monotonic() + (pool.idle_time if self._idle else pool.request_time)
+        self.deadline = self._heard_at + (pool.idle_time if self._idle else pool.request_time)
         return end
 
     def _admit(self, text: bytes, now: float) -> bool:

@@ -67,7 +67,7 @@ class Core:
     def advance(self, now: float, alerting: bool) -> None:
         engine, scored = self.engine, 0
         for verdicts in engine.advance(now, alerting):
-            if now - verdicts.times[-1] < 2 * engine.config.interval:
+            if now - verdicts.times[-1] < 1.5 * engine.config.interval:
                 everyone = verdicts.seen[-1].all()
                 scored += len(verdicts.slots) if everyone else int((~np.isnan(verdicts.values[-1]).all(axis=0)).sum())
             for part in self.parts:

@@ -142,9 +142,10 @@ class Daemon:
             try:
                 size = await self.call(lambda _: self.core.draft_snapshot(roster))
                 await asyncio.to_thread(self._store.publish_snapshot)
-            except OSError as error:
+            except Exception as error:  # whatever it is, alerts matter more
                 if self.health.saved:
-                    log.error("cannot save a snapshot in %s: %s; the last one stays", self.state_dir, error.strerror)
+                    message = "cannot save a snapshot in %s: %s; the last one stays"
+                    log.error(message, self.state_dir, error, exc_info=not isinstance(error, OSError))
                 self.health.saved = False
                 return False
             if not self.health.saved:

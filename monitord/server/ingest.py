@@ -140,10 +140,11 @@ class Ingest:
                 if len(more.features) <= self._limits.features_per_group:  # past that, the refusal is certain
                     draft.growth[group] = Size(more.hosts, more.features.union(names))
             checked = layout
+            values = len(size.features if size else names) + _ROW_OVERHEAD  # the engine pads it to its group's width
             if age > self._live_age:
-                draft.late += len(names) + _ROW_OVERHEAD
+                draft.late += values
             else:
-                draft.live += len(names) + _ROW_OVERHEAD
+                draft.live += values
                 if taken_at < self.open_since and sample is samples[-1]:
                     taken_at = self.open_since  # or a sender that always just misses its interval is never scored
             draft.entries.append((layout, place.host, group, layout.row(taken_at, sample)))
@@ -154,6 +155,10 @@ class Ingest:
         allowance = self._limits.backlog_values
         if self._live <= 4 * self._limits.series and self._late < allowance:
             return
+        known = filter(None, map(self.roster.records.get, draft.records))
+        waited = all(not record.streams or record.streams[0].heard_at < self.open_since for record in known)
+        if waited and not draft.late and len(draft.entries) <= len(draft.records):
+            return  # a host's one sample in an interval passes, whoever else is flooding
         self._put_off += draft.late
         wait = math.ceil(min(self._config.interval * (1 + self._put_off // allowance), _LONGEST_RETRY_AFTER))
         # A host that is told to wait is alive, and must not be reported as silent for obeying.

@@ -22,6 +22,7 @@ class IntervalLoop:
         self._daemon = daemon
         self._period = notify.watchdog_period()
         self._alive_at, self._fed_at = time.monotonic(), -math.inf
+        self._last_interval = daemon.config.interval
 
     def is_healthy(self) -> bool:
         return time.monotonic() - self._alive_at < MINUTE
@@ -58,8 +59,10 @@ class IntervalLoop:
             log.warning("the clock stepped back by at least %s", format_duration(closed - now))
             await self._resume(now)
         elif (until := self._boundary(now - grace + 0.002)) > closed:  # the loop's timers count whole milliseconds
-            step = now - time.monotonic() - offset
-            daemon.health.missed_intervals += max(round((until - closed - step) / interval) - 1, 0)
+            if interval == self._last_interval == daemon.config.interval:
+                step = now - time.monotonic() - offset
+                daemon.health.missed_intervals += max(round((until - closed - step) / interval) - 1, 0)
+            self._last_interval = interval
             await self._close(until, now, interrupted=until - closed > 2.5 * interval)
 
     async def _close(self, until: float, now: float, interrupted: bool) -> None:

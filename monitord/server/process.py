@@ -73,9 +73,9 @@ async def _reload(daemon: Daemon, load: Callable[[], Config], hangup: asyncio.Ev
         notify.reloading()
         try:
             await daemon.reload(await asyncio.to_thread(load))
-        except UserError as error:
+        except Exception as error:  # no file may end the service
             daemon.health.reloaded = False
-            log.error("reload refused, so the old settings stay: %s", error)
+            log.error("reload refused, so the old settings stay: %s", error, exc_info=not isinstance(error, UserError))
         else:
             daemon.health.reloaded = True
             log.info("reloaded")

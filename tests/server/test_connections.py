@@ -1,5 +1,6 @@
 """HTTP as clients really speak it, and as they should not."""
 
+import asyncio
 import gzip
 import http.client
 import json
@@ -10,6 +11,7 @@ from itertools import pairwise
 import pytest
 
 from monitord.server.decoding import MAX_BODY
+from monitord.server.pacing import Pacer
 from tests.server.fleets import connect, numbered, raw_post
 from tests.support.client import report
 from tests.support.machine import free_port
@@ -134,3 +136,19 @@ def test_idle_strangers_cannot_use_up_the_open_files(stack, tmp_path):
             connect(stack, daemon)
         assert daemon.post(report("web-2", {"x": round_})).status == 204
     assert daemon.stop() == 0
+
+
+def test_the_loop_naps_only_for_a_large_fleet_with_no_client_in_a_hurry(monkeypatch):
+    naps = []
+    monkeypatch.setattr(time, "monotonic", lambda: 100.0)
+    monkeypatch.setattr(time, "sleep", naps.append)
+
+    async def turns(connections, hurried):
+        pacer = Pacer()
+        pacer.hurry(100.0 if hurried else 0.0)
+        for _ in range(2):
+            pacer.relax(connections)
+            await asyncio.sleep(0)
+        return len(naps)
+
+    assert [asyncio.run(turns(*case)) for case in ((10, False), (2000, True), (2000, False))] == [0, 0, 1]

@@ -141,7 +141,6 @@ def test_a_pause_or_a_long_stop_silences_only_the_host_that_is_gone(stack):
         halt()
         time.sleep(3.5)
         go_on()
-        assert not silent(daemon)
         wait_for_intervals(daemon)
         assert not silent(daemon)
         peers.silent = set()

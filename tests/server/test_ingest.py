@@ -224,10 +224,24 @@ def test_backlogs_are_put_off_while_live_samples_pass():
     assert ingest.accepted == 102
 
 
-def test_live_samples_are_put_off_only_if_the_engine_stops_taking_them():
+def test_a_flood_of_live_samples_is_put_off_and_starves_no_other_host():
     ingest = new_ingest({"series": 100})
+    post(ingest, report("calm"), now=NOW - 10)
+    ingest.open_since = NOW - 5
     with suppress(Refusal):
         for seq in range(10_000):
             post(ingest, report(seqs=[seq], agent_id="a"))
     assert 10 < ingest.accepted < 1000
+    post(ingest, report("calm", {"x": 2}))
     assert ingest.refused["overload"] == 1
+
+
+@given(st.lists(st.dictionaries(st.sampled_from("abcd"), st.floats(-9, 9), min_size=1), min_size=1))
+def test_hosts_with_different_features_each_keep_their_own(fleet):
+    ingest = new_ingest()
+    post(ingest, [report(str(number), features) for number, features in enumerate(fleet)])
+    engine = delivered(ingest)
+    (batch,) = engine.groups["default"].inbox
+    for slot, row in zip(batch.slots, batch.values, strict=True):
+        kept = {name: value for name, value in zip(batch.features, row, strict=True) if not np.isnan(value)}
+        assert kept == fleet[int(engine.hosts.names[slot])]
