@@ -21,7 +21,7 @@ class GroupBaseline:
         self.features, self.size = self.schema.features, len(train)
         if not self.features:
             raise UserError("the config switches off every feature of this table")
-        self._columns = dict(zip(table.features, table.values.T, strict=True))
+        self._columns = dict(zip(table.features, np.ascontiguousarray(table.values.T), strict=True))
         self.density = DENSITIES[model](len(self.features))
         for chunk in self._chunks(train):
             self.density.learn(self.modelled(chunk))
@@ -31,7 +31,10 @@ class GroupBaseline:
         """[n, F] in the features' own units, derived ones included."""
         values = np.empty((len(self.schema.columns), len(rows)))
         for name, index in self.schema.columns.items():
-            values[index] = self._columns[name][rows] if name in self._columns else np.nan
+            if name in self._columns:
+                self._columns[name].take(rows, out=values[index], mode="clip")  # the one mode that needs no buffer
+            else:
+                values[index] = np.nan
         return self.schema.complete(values.T)
 
     def modelled(self, rows: Ints) -> Floats:

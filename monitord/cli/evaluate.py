@@ -39,9 +39,10 @@ def run(arguments: argparse.Namespace) -> int:
     print(to_json(study.summary()) if arguments.json else as_text(study))
     if arguments.report:
         from monitord.analysis.evaluation.page import render_page
-        from monitord.analysis.report import save_report
+        from monitord.analysis.replay_output import replacing
 
-        save_report(arguments.report, render_page(title_of(inputs), study, config))
+        with replacing(arguments.report) as path:
+            path.write_text(render_page(title_of(inputs), study, config), encoding="utf-8")
     return 0
 
 

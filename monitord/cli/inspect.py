@@ -22,8 +22,9 @@ def run(arguments: argparse.Namespace) -> int:
     result = survey(table, config)
     print(to_json(result.summary()) if arguments.json else result.text())
     if arguments.report:
-        from monitord.analysis.report import save_report
+        from monitord.analysis.replay_output import replacing
         from monitord.analysis.survey_page import render_page
 
-        save_report(arguments.report, render_page(title_of(arguments.files), table, config, result))
+        with replacing(arguments.report) as path:
+            path.write_text(render_page(title_of(arguments.files), table, config, result), encoding="utf-8")
     return 0

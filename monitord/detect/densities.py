@@ -121,6 +121,7 @@ class Multivariate(Gaussian):
 
     _kind = Comoments
     sums: Comoments
+    _cached: tuple[list[bytes], Floats, float] | None = None  # the last `_precision`, after what it was made from
 
     @property
     def moments(self) -> Moments:
@@ -152,10 +153,13 @@ class Multivariate(Gaussian):
 
     def _weigh(self, z: Floats, missing: Bools, floor: Floats) -> tuple[Floats, Floats | float]:
         absent = np.asarray(missing.all(axis=0))
-        precision, log_determinant = self._precision(floor, absent)
+        inputs = [array.tobytes() for array in (floor, absent, *vars(self.sums).values())]
+        if not self._cached or self._cached[0] != inputs:
+            self._cached = inputs, *self._precision(floor, absent)
+        _, precision, log_determinant = self._cached
         pull = _times(z, precision)
         log_volume = np.full(len(z), log_determinant)
-        if (missing := missing & ~absent).any():
+        if missing.any() and (missing := missing & ~absent).any():
             counts, filled = missing.sum(axis=1), z.copy()
             for count in np.unique(counts[counts > 0]).tolist():
                 alike = np.flatnonzero(counts == count)

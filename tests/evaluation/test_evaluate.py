@@ -32,10 +32,20 @@ def test_the_model_that_sees_the_correlation_is_chosen(command, save, engines):
 
 def test_the_suggested_ratio_separates_the_misses(command, save, engines, tmp_path):
     text = command("evaluate", save(engines), "--model", "gaussian")
-    assert "Missed anomalies" in text and "False alarms" in text and "power_per_heat" in text
+    assert "False alarms" in text and "power_per_heat" in text
     (tmp_path / "ratio.yaml").write_text(text[text.index("features:\n") :].split("\n\n")[0])
     again = command("evaluate", save(engines), "--model", "gaussian", "--config", tmp_path / "ratio.yaml", "--json")
     assert again["test"]["f1"] > 0.9
+
+
+def test_mistakes_are_listed_with_their_rows_and_features(command, save):
+    x, label = np.random.default_rng(0).normal(size=(2, 300)), np.arange(300) < 5
+    x[0, :4], x[:, 4], x[1, 9] = 8, 0, -30
+    frame = pd.DataFrame({"a": x[0], "b": x[1], "label": label * 1})
+    errors = command("evaluate", "--train", save(frame[100:], "a.csv"), "--validation", save(frame[:100]), "--json")
+    (missed,), (false,) = errors["errors"]["missed"], errors["errors"]["false_alarms"]
+    assert (missed["row"], false["row"]) == (5, 10)
+    assert (false["features"][0]["feature"], false["features"][0]["value"]) == ("b", -30)
 
 
 def test_the_test_set_bears_on_nothing_else(command, save, engines):

@@ -8,7 +8,7 @@ import numpy as np
 
 from monitord.analysis.baseline import Baseline
 from monitord.analysis.evaluation.splits import Split
-from monitord.analysis.evaluation.thresholds import Curve, Outcome, judge, sweep
+from monitord.analysis.evaluation.thresholds import Outcome, judge, sweep
 from monitord.config.root import Config
 from monitord.detect.arrays import Floats, Ints
 
@@ -18,7 +18,6 @@ class Candidate:
     model: str
     levels: Callable[[Ints], Floats]  # of rows: log p(x), or for `adaptive` the score negated
     threshold: float
-    curve: Curve  # this and the next two are of the validation set
     validation_levels: Floats
     validation: Outcome
     setting: dict[str, float]  # the key of `detection` that applies the threshold
@@ -37,7 +36,7 @@ def classic_candidate(split: Split, config: Config, model: str, log_epsilon: flo
     curve = sweep(levels, split.truth[split.validation])
     threshold = _shortened(curve.best, levels) if log_epsilon is None else log_epsilon
     outcome = outcome_of(split, split.validation, levels, threshold)
-    return Candidate(model, baseline.log_p, threshold, curve, levels, outcome, {"log_epsilon": threshold}, baseline)
+    return Candidate(model, baseline.log_p, threshold, levels, outcome, {"log_epsilon": threshold}, baseline)
 
 
 def _shortened(threshold: float, levels: Floats) -> float:

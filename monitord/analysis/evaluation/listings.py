@@ -25,7 +25,8 @@ def as_text(study: Study) -> str:
     parts = [f"{title}\n{listing}\n{yaml}".rstrip() for title, listing, yaml in results(study) + errors(study)]
     if study.advice:
         parts.append("\n".join(["Advice", *(f"  - {printable(line)}" for line in study.advice)]))
-    return "\n\n".join([*parts, f"# To apply the choice, put this in the daemon's config:\n{study.yaml}"])
+    hint = "# To apply the choice, put this in the daemon's config, in place of any model and threshold there:"
+    return "\n\n".join([*parts, f"{hint}\n{study.yaml.rstrip()}"])
 
 
 def threshold_of(candidate: Candidate) -> str:

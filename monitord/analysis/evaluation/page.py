@@ -8,10 +8,12 @@ from monitord.analysis.baseline import by_group
 from monitord.analysis.evaluation import listings
 from monitord.analysis.evaluation.candidates import Candidate
 from monitord.analysis.evaluation.study import Study
+from monitord.analysis.evaluation.thresholds import sweep
 from monitord.analysis.plots import contours, distance_at, histograms, telling_pair
 from monitord.analysis.report import render_report
 from monitord.analysis.survey import survey
 from monitord.config.root import Config
+from monitord.detect.arrays import Bools
 from monitord.web.figures import Figure
 
 _CURVE_POINTS = 500
@@ -27,21 +29,23 @@ def render_page(title: str, study: Study, config: Config) -> str:
         threshold=listings.threshold_of(study.chosen),
         results=listings.results(study),
         errors=listings.errors(study),
-        curves=[(each.model, _curve(each)) for each in study.candidates],
+        curves=[(each.model, _curve(each, study.split.truth[study.split.validation])) for each in study.candidates],
         pair=_pair(study),
         shapes=[(profile, histograms(profile)) for profile in profiles],
     )
 
 
-def _curve(candidate: Candidate) -> Figure:
+def _curve(candidate: Candidate, truth: Bools) -> Figure:
     """Against −log ε or the score, so that stricter is to the right for every model."""
-    curve = candidate.curve
-    shown = np.union1d(np.linspace(0, len(curve.f1) - 1, _CURVE_POINTS).astype(int), [curve.peak])
-    x, chosen = -curve.thresholds[shown], -candidate.threshold
-    style = {"mode": "lines+markers" if len(x) < 40 else "lines", "x": x}
+    levels = candidate.validation_levels
+    ordered = np.sort(np.append(levels[~np.isnan(levels)], candidate.threshold))
+    ranks = np.unique(np.geomspace(1, len(ordered), _CURVE_POINTS).round().astype(int)) - 1
+    curve = sweep(levels, truth, among=np.union1d(np.nextafter(ordered[ranks], np.inf), [candidate.threshold]))
+    x, chosen = -curve.thresholds, -candidate.threshold
+    style = {"mode": "lines", "x": x}
     traces = [
-        {"name": name, "y": values[shown].round(4), "line": {"color": f"var(--{color})", "width": width}, **style}
-        for name, values, color, width in (
+        {"name": name, "y": y.round(4), "line": {"color": f"var(--{color})", "width": width, "shape": "hv"}, **style}
+        for name, y, color, width in (
             ("precision", curve.precision, "good", 1.5),
             ("recall", curve.recall, "warn", 1.5),
             ("F1", curve.f1, "accent", 2.5),
@@ -53,7 +57,7 @@ def _curve(candidate: Candidate) -> Figure:
     lowest = min(x.min(), chosen)
     reach = _LINEAR_UP_TO * max(chosen - lowest, 1)
     if x.max() - lowest > reach:
-        xaxis |= {"type": "log"} if lowest > 0 else {"range": [lowest, lowest + reach / 3]}
+        xaxis |= {"type": "log"} if lowest > 0.1 else {"range": [lowest, lowest + reach / 3]}
     return {"data": traces, "layout": {"xaxis": xaxis, "yaxis": {"range": [-0.03, 1.03]}, "hovermode": "x unified"}}
 
 

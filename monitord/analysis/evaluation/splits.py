@@ -44,11 +44,11 @@ def split_table(table: Table, seed: int) -> Split:
         starts = ", ".join(f"{name} from {format_time(cut)}" for name, cut in zip(SETS[1:], cuts, strict=False))
         return _assemble(table, labels, incident, part, f"by time: {starts}", chronological=True)
     random, part = np.random.default_rng(seed), np.zeros(len(labels), np.int8)
-    normal, anomalies = (random.permutation(np.flatnonzero(labels == value)) for value in (0, 1))
-    part[normal[round(_TRAIN_END * len(normal)) :]] = part[anomalies] = 1
-    if len(anomalies) > 1:
-        part[normal[round(_VALIDATION_END * len(normal)) :]] = part[anomalies[(len(anomalies) + 1) // 2 :]] = 2
-    return _assemble(table, labels, np.arange(len(labels)), part, f"at random, with seed {seed}", chronological=False)
+    has_test = truth.sum() > 1
+    for rows, ends in ((labels == 0, (_TRAIN_END, _VALIDATION_END if has_test else 1)), (truth, (0, 0.5))):
+        sizes = np.diff((np.array([0, *ends, 1]) * rows.sum() + 0.5).astype(int))
+        part[rows] = random.permutation(np.repeat(np.arange(3, dtype=np.int8), sizes))
+    return _assemble(table, labels, incident, part, f"at random, with seed {seed}", chronological=False)
 
 
 def join_tables(tables: Sequence[Table]) -> Split:

@@ -30,7 +30,7 @@ def adaptive_candidate(split: Split, config: Config) -> Candidate:
     curve = sweep(validation, split.truth[split.validation], among=thresholds)
     outcome = outcome_of(split, split.validation, validation, curve.best)
     setting = {"false_alarm_budget": float(budgets[curve.peak])}
-    return Candidate("adaptive", levels.__getitem__, curve.best, curve, validation, outcome, setting)
+    return Candidate("adaptive", levels.__getitem__, curve.best, validation, outcome, setting)
 
 
 def _with_adaptive(config: Config, interval: float) -> Config:
