@@ -62,6 +62,14 @@ def format_value(value: float | None, unit: Unit = "none", digits: int = 2) -> s
     return (f"{scaled:.0f}" if 10 ** (digits - 1) <= abs(scaled) < 1e6 else f"{scaled + 0:.{digits}g}") + suffix
 
 
+def format_score(score: float | None) -> str:
+    """
+    >>> format_score(0.5), format_score(123.4), format_score(None)
+    ('0.50', '123', '–')
+    """
+    return f"{score:.2f}" if score is not None and abs(score) < 10 else format_value(score)
+
+
 def format_time(seconds: float) -> str:
     """
     >>> format_time(1_700_000_000)
@@ -70,7 +78,7 @@ def format_time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M UTC")
 
 
-def digits_apart(value: float, usual: float, unit: Unit) -> int:
+def digits_apart(value: float | None, usual: float | None, unit: Unit) -> int:
     """The significant figures that it takes to tell the two apart, as for a clock that drifts from 3600 to 3600.4."""
     return next((n for n in range(2, 8) if format_value(value, unit, n) != format_value(usual, unit, n)), 2)
 

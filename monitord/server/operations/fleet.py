@@ -21,6 +21,7 @@ STATES = {status: status.name.lower() for status in Status if status != Status.U
 _RANKS = {Status.ANOMALOUS: 4, Status.SILENT: 3, Status.NORMAL: 2, Status.LEARNING: 1}
 _RANK = np.array([_RANKS.get(status, 0) for status in Status], np.float64)
 FOLD_WITHIN = 60
+_STALL_GRACE = 30.0
 _EVENT_SAMPLE = 200
 _EVENTS_SHOWN = 100
 
@@ -129,6 +130,7 @@ def overview(daemon: Runtime, engine: Engine, slots: Ints, limit: int, offset: i
     return Fleet(
         time=daemon.now(),
         scored_until=engine.closed_until,
+        stalled=daemon.now() - (engine.closed_until or math.inf) > 3 * engine.config.interval + _STALL_GRACE,
         interval=float(engine.config.interval),
         banner=engine.config.operations.banner,
         size=len(slots),

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 from aiohttp import web
 
 from monitord.server.operations import static_files
-from monitord.units import digits_apart
+from monitord.units import digits_apart, format_score
 from monitord.web import assets
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def _templates() -> "Environment":
     from monitord.web.templating import environment
 
     templates = environment(Path(__file__).parent / "templates")
-    helpers = (assets.host_page, assets.group_page, digits_apart, link)
+    helpers = (assets.host_page, assets.group_page, digits_apart, format_score, link)
     templates.globals.update({helper.__name__: helper for helper in helpers}, static=static_files.address)
     templates.tests["known"] = lambda number: number is not None and math.isfinite(number)
     return templates

@@ -91,6 +91,7 @@ class Group(Struct):
 class Fleet(Struct):
     time: float
     scored_until: float | None
+    stalled: bool  # or still learning from history
     interval: float
     banner: str
     size: int

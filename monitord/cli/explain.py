@@ -1,0 +1,53 @@
+"""`monitord explain`."""
+
+import argparse
+
+from monitord.cli import remote
+from monitord.cli.remote import Json
+from monitord.cli.terminal import printable, standing, table, target_words
+from monitord.units import digits_apart, format_score, format_time, format_value
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exits with 1 if the host is anomalous or silent, 2 if it is unknown, and 3 if a server fails."
+    parser.add_argument("host", metavar="HOST")
+    remote.add_connection_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    answers = remote.ask(arguments, "host", {"name": arguments.host})
+    remote.show(arguments, answers, _render)
+    hosts = [answer.body["host"] for answer in answers if answer.ok]
+    return remote.finish(arguments, answers, any(host["anomalous"] or host["state"] == "silent" for host in hosts))
+
+
+def _render(detail: Json) -> str:
+    host, event = detail["host"], detail["group_event"]
+    lines = [f"{host['host']} (group {host['group']}): {standing(host, detail['time'])}"]
+    lines += [f"  {reason}" for reason in host["reasons"]]
+    lines.append(
+        f"Score {format_score(host['score'])}, where 1 is the threshold; "
+        f"log p(x) {format_value(host['log_p'], digits=3)}; {detail['model']} model"
+    )
+    if host["incident"]:
+        lines.append(f"Incident {host['incident']}, since {format_time(host['since'])}")
+    if event:
+        lines.append(f"Its group has an open event: {event['explanation']}")
+    lines += [
+        f"Maintenance of {target_words(window['target'])}: {window['reason']}" for window in detail["maintenance"]
+    ]
+    heads = ["FEATURE", ">NOW", ">USUALLY", "EXPECTED", ">PEERS", ">SHARE"]
+    blocks = ["\n".join(map(printable, lines)), table(heads, map(_row, detail["features"]))]
+    if similar := [f"{other['host']['host']} ({other['host']['state']})" for other in detail["similar"]]:
+        blocks.append(printable(f"Most like it now: {', '.join(similar)}"))
+    return "\n\n".join(blocks)
+
+
+def _row(feature: Json) -> list[str]:
+    share = feature["share"] or 0
+    digits = digits_apart(feature["value"], feature["usual"], feature["unit"]) if share >= 0.2 else 2
+    now, usual, low, high, peers = (
+        format_value(feature[key], feature["unit"], digits) for key in ("value", "usual", "low", "high", "peers")
+    )
+    expected = low if feature["low"] is None else f"{low} to {high}"
+    return [feature["title"], now, usual, expected, peers, f"{share:.0%}"]
