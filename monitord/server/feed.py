@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
-from contextlib import aclosing, closing
+from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -93,7 +93,7 @@ class PrometheusFeed(Part):
         elif self._progress < 1:
             summary = f"learning from history: {math.floor(self._progress * 100)}%, {self._fleet:,} hosts"
         elif not self.daemon.config.prometheus.live:
-            summary = f"{self._hosts.matches.matched:,} hosts were warmed up from history"
+            summary = f"warmed up from history; {self._hosts.matches.matched:,} of its hosts have an agent so far"
         return {
             "enabled": self._source is not None,
             "url": self.daemon.config.prometheus.url,
@@ -153,18 +153,20 @@ class PrometheusFeed(Part):
     async def _learn_history(self, start: float, began: float) -> None:
         """Intervals wait for it. It tries for ever, unless agents are waiting to be scored."""
         pause, failing_since, told = 1.0, math.inf, 0
-        while self._source:
+        while source := self._source:
             config = self.daemon.config
             end = self.daemon.now() if config.prometheus.live else began
             end, resume = end // config.interval * config.interval, self._fetched_until or start
             try:
-                async with aclosing(_history(config, resume, end)) as chunks:
+                async with aclosing(_history(source, config, resume, end)) as chunks:
                     async for chunk, step in chunks:
                         await self._learn(chunk, step, end)
                         self._progress = min((chunk.end - start) / (end - start), 0.999)
                         self._announce(quietly=told == (told := int(self._progress * 10)))
                         pause, failing_since = 1.0, math.inf
             except UserError as error:
+                if source is not self._source:  # a reload has cut the query short
+                    continue
                 self._fail(str(error))
                 failing_since = min(failing_since, self.daemon.now())
                 out_of_patience = self._warmed or self.daemon.now() - failing_since >= _PATIENCE
@@ -209,8 +211,8 @@ class PrometheusFeed(Part):
                         self._fail(str(error))
                 else:
                     await self._submit_live(chunk, config.interval)
-                    if source is not checked and chunk.samples.hosts:
-                        (checked := source).warn_of_unanswered()
+                    if checked != (checked := (source, bool(chunk.samples.hosts))):
+                        _warn_of_absence(source, chunk)
             elif not self._missed:
                 self._failure = None
             await asyncio.sleep(config.interval - self.daemon.now() % config.interval + 0.01)
@@ -238,12 +240,13 @@ class PrometheusFeed(Part):
             gap = self._missed[0]
             try:
                 start = max(gap[0], self.daemon.now() - config.prometheus.history)
-                async with aclosing(_history(config, start, gap[1])) as chunks:
+                async with aclosing(_history(Source(config), config, start, gap[1])) as chunks:
                     async for chunk, _ in chunks:
                         await self._submit_history(chunk, gap[1])
                         gap[0] = chunk.end
                         await asyncio.sleep(config.interval)  # the engine takes each chunk before the next is queued
                 self._missed.pop(0)
+                log.info("learnt the %s that had passed unread", format_duration(max(gap[1] - start, 0)))
             except UserError as error:
                 log.debug("cannot read a gap yet: %s", error)
                 await asyncio.sleep(_LONGEST_PAUSE)
@@ -273,22 +276,31 @@ class PrometheusFeed(Part):
             log.info("%s", summary)
 
 
-async def _history(config: Config, start: float, end: float) -> AsyncGenerator[tuple[Chunk, float]]:
+async def _history(source: Source, config: Config, start: float, end: float) -> AsyncGenerator[tuple[Chunk, float]]:
     """Chunks with their step. Each is fetched while the one before it is being learnt."""
     interval = config.interval
     step = max(round(config.prometheus.history_step / interval), 1) * interval
     seam = max(start, (end - _FINE_INTERVALS * interval) // step * step)
-    source = Source(config)
     grids = Grid.between(start, seam, step), Grid.between(seam, end, interval)
     chunks = ((chunk, grid.step) for grid in grids for chunk in source.history(grid))
-    with closing(source.client):
-        ahead = asyncio.ensure_future(asyncio.to_thread(next, chunks, None))
-        try:
-            while fetched := await ahead:
-                ahead = asyncio.ensure_future(asyncio.to_thread(next, chunks, None))
-                yield fetched
-        finally:
-            ahead.cancel()
+    ahead = asyncio.ensure_future(asyncio.to_thread(next, chunks, None))
+    try:
+        while fetched := await ahead:
+            ahead = asyncio.ensure_future(asyncio.to_thread(next, chunks, None))
+            yield fetched
+    except (asyncio.CancelledError, GeneratorExit):  # at shutdown, which must not wait for a query
+        ahead.cancel()
+        source.client.close()
+        raise
+
+
+def _warn_of_absence(source: Source, chunk: Chunk) -> None:
+    if chunk.samples.hosts:
+        source.warn_of_unanswered()
+    elif chunk.foreign:
+        log.warning("every host's group belongs to another shard")
+    else:
+        log.warning("%s has no data at present for %s", source.client.url, source.sought)
 
 
 def _scope(config: Config) -> str:

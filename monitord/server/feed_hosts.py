@@ -102,7 +102,7 @@ class FedHosts:
             self._report(engine, "are forgotten")
             self.matches = Matches(self.matches.matched, 0, self.matches.unmatched + len(self._waiting))
             self._forget(engine, set(self._waiting), now)
-        elif not self._reported and (not self._waiting or waited >= min(MINUTE, 6 * engine.config.interval)):
+        elif not self._reported and (not self._waiting or waited >= min(2 * MINUTE, 12 * engine.config.interval)):
             self._report(engine, "have not reported yet")
 
         spared = [name for name in self._heard if self._due.get(name, 0) >= self._answered_at] if polled else []
@@ -168,7 +168,8 @@ class FedHosts:
                 f"; {len(strangers)} live hosts have no history, such as {min(strangers)}"
                 " (if only the names differ, see prometheus.host_label and hosts.strip_domains)"
             )
-        log.log(logging.WARNING if waiting else logging.INFO, "%s", message)
+        if matched or waiting:
+            log.log(logging.WARNING if waiting else logging.INFO, "%s", message)
 
 
 def _reporting(samples: Samples) -> list[str]:

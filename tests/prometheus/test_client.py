@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import subprocess
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,6 +12,7 @@ import pytest
 from monitord.errors import UserError
 from monitord.history.prometheus.answers import Grid
 from monitord.history.prometheus.client import BadQuery, Client, Unreachable
+from tests.prometheus.certificates import self_signed
 from tests.prometheus.reading import configured
 from tests.support.machine import free_port, program
 from tests.support.stack import write_yaml
@@ -63,11 +63,7 @@ def token_file(tmp_path):
 
 
 def test_basic_auth_and_a_private_authority_on_a_real_prometheus(stack, tmp_path):
-    key, certificate, password = tmp_path / "key.pem", tmp_path / "cert.pem", tmp_path / "password"
-    make = (
-        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=p -addext subjectAltName=IP:127.0.0.1"
-    )
-    subprocess.run([program("openssl"), *make.split(), "-keyout", key, "-out", certificate], check=True)
+    (certificate, key), password = self_signed(tmp_path), tmp_path / "password"
     web = {"tls_server_config": {"cert_file": certificate, "key_file": key}, "basic_auth_users": {"sre": ITS_HASH}}
     address = f"127.0.0.1:{free_port()}"
     stack.run(
@@ -109,7 +105,7 @@ def test_a_redirect_is_not_followed(stack, token_file):
 
 def test_an_error_page_that_echoes_the_token_is_not_quoted_whole(stack, token_file):
     server = Scripted(stack, (502, b"bad gateway\nAuthorization: Bearer s3cret-token", {}))
-    with pytest.raises(Unreachable, match="HTTP 502: bad gateway Authorization: <secret>$"):
+    with pytest.raises(Unreachable, match=r"HTTP 502: bad gateway Authorization: <secret>$"):
         client(server.url, token_file=token_file).query("up", GRID, 1)
 
 

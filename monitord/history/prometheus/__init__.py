@@ -31,8 +31,5 @@ def read_history(config: Config, start: float, end: float, step: float) -> Itera
                 found = True
                 yield chunk.samples
     if not found:
-        settings = config.prometheus
-        sought = ["node_exporter's series"] * settings.built_in + ["the queries"] * bool(settings.queries)
-        narrowed = f" with the selector {settings.selector}" if settings.selector else ""
-        raise UserError(f"{settings.url} has no data in that time for {' or '.join(sought)}{narrowed}")
+        raise UserError(f"{source.client.url} has no data in that time for {source.sought}")
     source.warn_of_unanswered()

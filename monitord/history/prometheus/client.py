@@ -18,6 +18,7 @@ import msgspec
 from monitord import __version__
 from monitord.config.prometheus import PrometheusConfig
 from monitord.config.server import is_loopback
+from monitord.durations import format_duration
 from monitord.errors import UserError
 from monitord.history.prometheus.answers import Answer, Grid, Matrix, TooMuch, to_matrix
 from monitord.secrets import read_secret, read_token, secret_path
@@ -45,6 +46,10 @@ class _Passing(Exception):
     def __init__(self, cause: str, retry_after: float = 0) -> None:
         super().__init__(cause)
         self.retry_after = retry_after
+
+
+class _Slow(Exception):
+    """The server took the connection, but not the time to answer."""
 
 
 class Client:
@@ -104,6 +109,9 @@ class Client:
         except ssl.SSLCertVerificationError as error:
             hint = "for a private authority, set prometheus.ca_file"
             raise Unreachable(f"the certificate of {self.url} is not trusted: {error.verify_message}; {hint}") from None
+        except _Slow:
+            cause = f"no answer within {format_duration(self._settings.timeout)} (prometheus.timeout)"
+            raise TooMuch(cause) if divisible else _Passing(cause) from None
         except (OSError, EOFError, zlib.error, http.client.HTTPException) as error:
             raise _Passing(self._quotable(getattr(error, "strerror", None) or str(error) or "no answer")) from None
         status = response.status
@@ -167,6 +175,8 @@ class Client:
                     if response.length and len(body) <= MAX_ANSWER_BYTES:
                         raise EOFError("the answer was cut short")
                     return response, bytes(body)
+            except TimeoutError:
+                raise _Slow from None
             finally:
                 self._sockets.discard(channel)
 

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 NODE_EXPORTER = "node_exporter"  # stands for a feature's name in a problem of all the built-in queries
 _CHUNK_SAMPLES = 50_000  # hosts × steps
+_SERVER_POINTS = 5_000_000  # a tenth of what Prometheus lets a query hold
 _MAX_STEPS = 10_000  # Prometheus refuses more than 11,000 points a series
 _PARALLEL_QUERIES = 4
 _COUNTER_STEPS = 36  # of 10 minutes
@@ -50,17 +51,24 @@ class Source:
         self._scraped: dict[str, float] = {}
         self._widest = 1  # the most series in an answer of the latest chunk
 
+    @property
+    def sought(self) -> str:
+        """What is asked for, in words."""
+        kinds = ["node_exporter's series"] * bool(self._built_in) + [f"the query for {name}" for name in self._own]
+        return " or ".join(kinds) + (
+            f", with the selector {self._settings.selector}" if self._settings.selector else ""
+        )
+
     def history(self, grid: Grid) -> Iterator[Chunk]:
         """Chunks are sized to the fleet, and halved for good whenever the server finds one too much."""
         if not grid.steps:
             return
         self._find_counters(grid.last, attempts=3)
-        # The start of the span may be empty, which says nothing about the size of what follows.
-        probes = self._ask_all(self._first_queries(), Grid(grid.first + grid.steps - 1, 1, grid.step), 3, {})
-        fleet = max((len(answer.labels) for answer in probes.values()), default=0)
-        first, stop, ceiling = grid.first, grid.first + grid.steps, _MAX_STEPS
+        first, stop = grid.first, grid.first + grid.steps
+        # Measured at the end, since an empty start says nothing about the size of what follows.
+        ceiling = self._fitting_steps(Grid(stop - 1, 1, grid.step))
         while first < stop:
-            steps = max(1, min(stop - first, ceiling, _CHUNK_SAMPLES // max(fleet, self._widest)))
+            steps = max(1, min(stop - first, ceiling, _CHUNK_SAMPLES // self._widest))
             try:
                 chunk = self._read(Grid(first, steps, grid.step), attempts=7)
             except TooMuch as error:
@@ -84,10 +92,15 @@ class Source:
             hint = "; devices are chosen by prometheus.disks and prometheus.network_interfaces" if by_name else ""
             log.warning("%s has no node_exporter series for %s%s", self.client.url, ", ".join(missing), hint)
 
-    def _first_queries(self) -> dict[str, str]:
-        """One query for each kind of host that there may be."""
-        queries = {name: query.expression for name, query in self._own.items()}
-        return queries | ({NODE_EXPORTER: node_clock(self._settings)} if self._built_in else {})
+    def _fitting_steps(self, moment: Grid) -> int:
+        """How many steps keep a chunk small, both here and in the server, which holds a point for every core's mode."""
+        budgets = dict.fromkeys((query.expression for query in self._own.values()), _CHUNK_SAMPLES)
+        if self._built_in:
+            budgets[node_clock(self._settings)] = _CHUNK_SAMPLES
+            budgets[narrow("node_cpu_seconds_total", self._settings.matchers)] = _SERVER_POINTS
+        counts = self._ask_all({query: f"count({query})" for query in budgets}, moment, 3, {})
+        fitting = (budgets[query] // max(np.nansum(count.values), 1) for query, count in counts.items())
+        return int(min([_MAX_STEPS, *fitting]))
 
     def _read(self, grid: Grid, attempts: int) -> Chunk:
         problems = dict(self._counters or {})
