@@ -1,6 +1,8 @@
 """A private DuckDB that spills to a scratch folder and never reaches for the network."""
 
+import re
 import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +27,23 @@ class Database:
 
     def value(self, query: str) -> Any:
         return next(iter(self.first(query)), None)
+
+    def new_file(self) -> Path:
+        return self.scratch / uuid.uuid4().hex
+
+    def link(self, path: Path) -> Path:
+        """The file under a plain name, so that no part of the user's path is taken for a glob, a URL or a partition."""
+        (link := self.new_file()).symlink_to(path.resolve())
+        return link
+
+    def reason(self, error: duckdb.Error) -> str:
+        """Why a file could not be read, without what only concerns SQL."""
+        text = re.sub(rf"""( in file)? ["']?{re.escape(str(self.scratch))}/\w+["']?""", "", str(error))
+        if "unicode" in text.lower():
+            return "this is not UTF-8 text; save it as CSV UTF-8, or give a compressed or Parquet file its usual ending"
+        lines = re.split(r"\n(?:Possible|LINE)", text)[0].splitlines()
+        said = " ".join([line for line in lines if line and not line.startswith("Original")][:2])
+        return "cannot be read: " + " ".join(said.split())[:300].rstrip(":")
 
 
 @contextmanager

@@ -10,7 +10,10 @@ from monitord.history.sheet import Sheet
 MISSING = "('', '-', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'undefined', 'no data', '\\n')"
 _ODD_SPACING = "\u00a0\u202f\t\u2212"  # no-break spaces, a tab and the typographic minus
 # A comma, or a point, that cannot be a thousands separator; or the other mark where it can only be one.
-_DECIMAL = r"^[-+]?((0?|\d{4,})<D>\d|\d+<D>(\d{1,2}|\d{4,})([^.,\d]|$)|[\d ]+(<T>| )\d{3}<D>\d|\d{1,3}(<T>\d{3}){2}([^.,\d]|$))"
+_DECIMAL = (
+    r"^[-+]?((0?|\d{4,})<D>\d|\d+<D>(\d{1,2}|\d{4,})([^.,\d]|$)"
+    r"|[\d ]+(<T>| )\d{3}<D>\d|\d{1,3}(<T>\d{3}){2}([^.,\d]|$))"
+)
 _COMMA = r"^[-+]?[\d. ]*,\d"
 
 

@@ -1,7 +1,9 @@
 """One file as a DuckDB view of checked, typed rows."""
 
+import csv
 import lzma
-import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,32 +32,34 @@ def parse_file(
     database: Database, path: Path, table: str, options: TableOptions, spill_above: int | None
 ) -> ParsedFile:
     """Leaves the rows in `table`. With `spill_above`, in MiB, what does not fit goes to the scratch folder."""
-    try:
-        sheet = open_sheet(database, path, headings(options))
-        try:
-            layout = lay_out(sheet.names, options)
-        except UserError as error:
-            raise UserError(f"{path}: {error}") from None
+    with reading(database, path):
+        sheet, layout = open_file(database, path, options)
         if spill_above:
             database.run(f"SET memory_limit = '{spill_above + 5 * len(sheet.names)}MiB'")
         return _parse(database, sheet, layout, table, options)
-    except (OSError, EOFError, lzma.LZMAError) as error:
+
+
+def open_file(database: Database, path: Path, options: TableOptions) -> tuple[Sheet, Layout]:
+    sheet = open_sheet(database, path, headings(options))
+    try:
+        return sheet, lay_out(sheet.names, options)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+
+
+@contextmanager
+def reading(database: Database, path: Path) -> Iterator[None]:
+    """Turns a failure to read `path` into a message that names it."""
+    try:
+        yield
+    except (OSError, EOFError, lzma.LZMAError, csv.Error) as error:
         raise UserError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
     except duckdb.Error as error:
-        raise UserError(f"{path}: {_reason(error, database)}") from error
-
-
-def _reason(error: duckdb.Error, database: Database) -> str:
-    text = re.sub(rf"""["']?{re.escape(str(database.scratch))}/\w+["']?""", "", str(error))
-    if "unicode" in text.lower():
-        return "this is not UTF-8 text; save it as CSV UTF-8, or give a compressed or Parquet file its usual ending"
-    lines = [line for line in text.split("\nPossible")[0].splitlines() if line and not line.startswith("Original")]
-    return "cannot be read: " + " ".join(" ".join(lines[:2]).split())[:300]
+        raise UserError(f"{path}: {database.reason(error)}") from error
 
 
 def _parse(database: Database, sheet: Sheet, layout: Layout, table: str, options: TableOptions) -> ParsedFile:
     numbers = _load(database, sheet, layout, options)
-    _check_row_lengths(database, sheet, options)
     roles = layout.roles
     if not database.first("SELECT 1 FROM parsed WHERE NOT blank"):
         numbers = []
@@ -92,41 +96,39 @@ def _load(database: Database, sheet: Sheet, layout: Layout, options: TableOption
     used = sorted([*layout.roles.values(), *layout.values])
     tests = (f"c{i} IS NOT NULL" if i in sheet.numeric else f"ltrim(c{i}, ' \t') <> ''" for i in used)
     blank = f"CASE {' '.join(f'WHEN {test} THEN false' for test in tests)} ELSE true END" if used else "true"
-    shared = [
-        *(f'{cell} AS "{role}"' for role, cell in roles.items()),
-        f"{blank} AS blank",
-        "fields::TINYINT AS fields",
-    ]
+    shared = [f'{cell} AS "{role}"' for role, cell in roles.items()] + ["blank", "fields"]
+    cells = f"SELECT * REPLACE (fields::TINYINT AS fields), {blank} AS blank FROM ({sheet.select})"
 
     # Most files hold plain numbers and are done in one pass. The rest are read again, as text.
     texts = [column for column in layout.values if column not in sheet.numeric]
     if options.decimal != "," or not texts:
         casts = [f"TRY_CAST(c{column} AS DOUBLE) AS v{column}" for column in layout.values]
         odd = " OR ".join(f"(v{column} IS NULL AND c{column} <> '')" for column in texts) or "false"
-        cast = f"SELECT {', '.join(['*', *casts])} FROM ({sheet.select})"
         listed = ", ".join([*shared, *(f"v{column}" for column in layout.values), f"{odd} AS odd"])
-        database.run(f"CREATE TABLE parsed AS SELECT {listed} FROM ({cast})")
+        database.run(f"CREATE TABLE parsed AS SELECT {listed} FROM (SELECT {', '.join(['*', *casts])} FROM ({cells}))")
         if not database.first("SELECT 1 FROM parsed WHERE odd AND NOT blank"):
+            _check_row_lengths(database, sheet, "parsed", options)
             return layout.values
-        _check_row_lengths(database, sheet, TableOptions(note=lambda text: None))
         database.run("DROP TABLE parsed")
-    database.run(f"CREATE TABLE cells AS {sheet.select}")
+    database.run(f"CREATE TABLE cells AS {cells}")
+    _check_row_lengths(database, sheet, "cells", options)
     numbers = read_numbers(database, sheet, layout.values, options)
     listed = ", ".join([*shared, *(f"{expression} AS v{column}" for column, expression in numbers.items())])
     database.run(f"CREATE TABLE parsed AS SELECT {listed} FROM cells; DROP TABLE cells")
     return list(numbers)
 
 
-def _check_row_lengths(database: Database, sheet: Sheet, options: TableOptions) -> None:
-    if not (found := database.first("SELECT rowid, fields FROM parsed WHERE fields <> 0 AND NOT blank")):
+def _check_row_lengths(database: Database, sheet: Sheet, table: str, options: TableOptions) -> None:
+    if not (found := database.first(f"SELECT rowid, fields FROM {table} WHERE fields <> 0 AND NOT blank")):
         return
     row, fields = found
-    if fields < 0 and row > 0 and not database.first(f"SELECT 1 FROM parsed WHERE rowid > {row} AND NOT blank"):
+    if fields < 0 and row > 0 and not sheet.line_of(row + 1):
         options.note(f"{sheet.where(row)}: the last row is cut short; left out")
-        database.run(f"UPDATE parsed SET blank = true WHERE rowid = {row}")
+        database.run(f"DELETE FROM {table} WHERE rowid = {row}")
         return
     amount = "more" if fields > 0 else "fewer"
-    raise UserError(f"{sheet.where(row)}: {amount} cells than the {len(sheet.names)} of the header")
+    hint = "look for a stray separator or quote"
+    raise UserError(f"{sheet.where(row)}: {amount} cells than the {len(sheet.names)} of the header; {hint}")
 
 
 def _read_labels(database: Database, sheet: Sheet, column: int) -> str:

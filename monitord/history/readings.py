@@ -13,6 +13,7 @@ from monitord.history.options import TableOptions
 from monitord.history.parse import ParsedFile, parse_file
 from monitord.history.sheet import MAX_COLUMNS, is_table
 from monitord.history.times import infer_cadence, steady_times
+from monitord.history.verdict_labels import is_verdicts, label_by_verdicts
 
 LONE_HOST = "host"
 
@@ -36,7 +37,8 @@ def gather(
     if options.timezone != "UTC" and not database.first(known):
         raise UserError(f"--timezone {options.timezone}: no such time zone; use a name such as Europe/Berlin")
     database.run(f"SET TimeZone = {literal(options.timezone)}")
-    files = [parse_file(database, path, f"file{i}", options, spill_above) for i, path in enumerate(_expand(paths))]
+    tables, verdicts = _expand(paths)
+    files = [parse_file(database, path, f"file{i}", options, spill_above) for i, path in enumerate(tables)]
     if not any(file.values for file in files):
         raise UserError(f"{paths[0]}: no rows of numbers found")
     files = [file for file in files if file.values]
@@ -46,19 +48,25 @@ def gather(
             raise UserError(f"{lacking}: no {role} column, which the other files have")
     roles = frozenset().union(*(file.roles for file in files))
 
-    names = _Names(config)
+    names = FeatureNames(config)
     parts = [_align(file, number, names, options) for number, file in enumerate(files)]
     database.run(f"CREATE VIEW written AS {' UNION ALL BY NAME '.join(parts)}")
-    hosts, groups, spellings = _number_hosts(database, "host" in roles or options.hosts_in_columns, config, options)
+    written = "written"
+    if verdicts and "label" not in options.columns:
+        written, roles = f"({label_by_verdicts(database, verdicts)})", roles | {"label"}
+    hosts, groups, spellings, number = _number_hosts(
+        database, "host" in roles or options.hosts_in_columns, config, options
+    )
+    database.run(f"CREATE VIEW readings AS SELECT * EXCLUDE (name, grp), {number} AS host FROM {written}")
     cadence = infer_cadence(database) if "time" in roles else None
     time = steady_times(database, cadence) if cadence else "time"
     select = f"SELECT * REPLACE ({time} AS time) FROM readings"
     if "series" in roles:
-        select = _widen(database, select, names := _Names(config), paths[0])
+        select = _widen(database, select, names := FeatureNames(config), paths[0])
     return Readings(select, hosts, groups, spellings, names.features, "time" in roles, "label" in roles, cadence)
 
 
-class _Names:
+class FeatureNames:
     """Gives each feature one name and number, however its header is spelt."""
 
     def __init__(self, config: Config) -> None:
@@ -75,17 +83,18 @@ class _Names:
         return f"f{self._numbers[key]}"
 
 
-def _expand(paths: Sequence[Path]) -> list[Path]:
+def _expand(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+    """The tables, and the files of verdicts among them."""
     found = []
     for path in paths:
-        inside = sorted(filter(is_table, path.glob("*"))) if path.is_dir() else [path]
-        if not inside:
-            raise UserError(f"{path}: no CSV, TSV, Parquet or JSON Lines file in this folder")
-        found += inside
-    return found
+        found += sorted(filter(is_table, path.glob("*"))) if path.is_dir() else [path]
+    verdicts = [path for path in found if is_verdicts(path)]
+    if len(verdicts) == len(found):
+        raise UserError(f"{paths[0]}: no CSV, TSV, Parquet or JSON Lines file of samples here")
+    return [path for path in found if path not in verdicts], verdicts
 
 
-def _align(file: ParsedFile, number: int, names: _Names, options: TableOptions) -> str:
+def _align(file: ParsedFile, number: int, names: FeatureNames, options: TableOptions) -> str:
     shared = f"position + {number << 40} AS position, time, grp, label, series"
     if options.hosts_in_columns:
         if file.roles & {"host", "series"}:
@@ -94,15 +103,15 @@ def _align(file: ParsedFile, number: int, names: _Names, options: TableOptions) 
         stacked = f"SELECT {shared}, unnest([{hosts}]) AS name, unnest([{cells}]) AS {names.column('value')}"
         return f"FROM ({stacked} FROM ({file.select})) WHERE f0 IS NOT NULL"
     if "series" in file.roles and len(file.values) > 1:
-        raise UserError(f"{file.path}: a table with a row per series has one column of numbers, not {[*file.values]}")
+        raise UserError(f"{file.path}: a table with a row per series has one column of numbers; see --ignore-column")
     features = ", ".join(f"{cell} AS {names.column(name)}" for name, cell in file.values.items())
     return f"SELECT {shared}, name, {features} FROM ({file.select})"
 
 
 def _number_hosts(
     database: Database, named: bool, config: Config, options: TableOptions
-) -> tuple[list[str], list[str], list[str]]:
-    """Creates the view `readings`. Hosts are numbered by name, so that the order of rows does not matter."""
+) -> tuple[list[str], list[str], list[str], str]:
+    """Hosts, their groups and spellings, and SQL for a row's host. By name, so that the order of rows is immaterial."""
     pairs = "SELECT name, grp FROM written GROUP BY ALL ORDER BY min(time), min(position), name"
     spelt = database.rows(pairs) if named else [(LONE_HOST, database.value("SELECT grp FROM written"))]
     spellings: dict[str, str] = {}
@@ -111,12 +120,18 @@ def _number_hosts(
     remarks: dict[str, str] = {}
     for name, group in spelt:
         try:
-            host = finals[name] = config.hosts.normalise(name)
-            group = config.hosts.place(host, (group or "").strip() or None).group
+            host = config.hosts.normalise(name)
+            if spellings.get(host, name).strip().lower() != name.strip().lower():
+                remarks.setdefault(
+                    "port", f"{name!r} and {spellings[host]!r} are kept apart; to the daemon they are one"
+                )
+                host = f"{name.strip().lower()} "  # no normalised name ends in a space
+            group = config.hosts.place(host.strip(), (group or "").strip() or None).group
         except ValueError as error:
             raise UserError(f"host {name[:60]!r}: {error}") from error
+        finals[name] = host
         if spellings.setdefault(host, name.strip()) != name.strip():
-            remarks.setdefault("name", f"{name!r} and {spellings[host]!r} are one host, as in the daemon")
+            remarks.setdefault("case", f"{name!r} and {spellings[host]!r} are one host, as in the daemon")
         if groups.setdefault(host, group) != group:
             remarks.setdefault("group", f"{name!r} is in several groups; hosts stay in their first")
     for remark in remarks.values():
@@ -127,11 +142,10 @@ def _number_hosts(
         numbers = {host: index for index, host in enumerate(hosts)}
         database.run("CREATE TYPE spelling AS ENUM (SELECT unnest(string_split(?, chr(1))))", ["\x01".join(finals)])
         number = f"{[numbers[host] for host in finals.values()]}[enum_code(name::spelling) + 1]"
-    database.run(f"CREATE VIEW readings AS SELECT * EXCLUDE (name, grp), {number} AS host FROM written")
-    return hosts, [groups[host] for host in hosts], [spellings[host] for host in hosts]
+    return hosts, [groups[host] for host in hosts], [spellings[host] for host in hosts], number
 
 
-def _widen(database: Database, select: str, names: _Names, path: Path) -> str:
+def _widen(database: Database, select: str, names: FeatureNames, path: Path) -> str:
     """A row per series and time becomes a row per time, with a feature for each series."""
     series = [
         name for (name,) in database.rows(f"SELECT DISTINCT series FROM readings ORDER BY 1 LIMIT {MAX_COLUMNS + 1}")

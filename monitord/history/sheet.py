@@ -5,11 +5,11 @@ import csv
 import lzma
 import re
 import shutil
-import uuid
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from monitord.errors import UserError
 from monitord.history.columns import name_key
@@ -17,15 +17,15 @@ from monitord.history.database import Database, literal
 
 MAX_COLUMNS = 2000
 _HEAD_LINES = 100
+_SMALL_FILE = 16_000_000
 _SEPARATORS = "\t;,|"  # on a tie the earlier wins: a file with semicolons may have decimal commas too
 _FORMATS = {".parquet": "parquet", ".pq": "parquet", ".jsonl": "json", ".ndjson": "json", ".json": "json"}
 _NATIVE_COMPRESSION = {".gz": "gzip", ".zst": "zstd"}
-_UNPACKERS = {".bz2": bz2.open, ".xz": lzma.open}
+_UNPACKERS: dict[str, Callable[[Any], Any]] = {".bz2": bz2.open, ".xz": lzma.open}
 _UNSUPPORTED = (".xlsx", ".xls", ".ods", ".zip", ".7z", ".tar", ".tgz")
 _NUMERIC_TYPE = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|BOOLEAN|DECIMAL\(.*\)")
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
-# Short rows are padded with NULL and an empty cell is '', so that the two can be told apart.
-_CSV = "auto_detect = false, header = false, strict_mode = false, null_padding = true, nullstr = '\x01'"
+_CSV = "auto_detect = false, header = false, strict_mode = false, null_padding = true"
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Sheet:
     names: list[str]
     select: str  # a query with a column c0, c1, ... for each name, and `fields`: -1 too few, 0 right, 1 too many
     numeric: frozenset[int] = frozenset()  # the columns that the format itself types as numbers; the rest are text
-    line_of: Callable[[int], int] = lambda row: row + 1
+    line_of: Callable[[int], int] = lambda row: row + 1  # 0 past the end
 
     def where(self, row: int, column: int | None = None) -> str:
         """For messages. `row` counts data rows from 0; users see the number that their editor shows."""
@@ -51,18 +51,18 @@ def open_sheet(database: Database, path: Path, headings: Collection[str]) -> She
     kind, packing = _suffixes(path)
     if kind in _UNSUPPORTED:
         raise UserError(f"{path}: cannot read {kind} files; unpack it, or save it as CSV, Parquet or JSON Lines")
-    # Under a plain name, so that DuckDB takes no part of the user's path for a glob, a URL or a partition.
-    local = database.scratch / uuid.uuid4().hex
     with path.open("rb") as file:
-        if packing in _UNPACKERS or not file.seekable():
-            with local.open("wb") as copy:
-                shutil.copyfileobj(_UNPACKERS[packing](file) if packing in _UNPACKERS else file, copy)  # type: ignore[operator]
+        if packing in _UNPACKERS or not file.seekable():  # DuckDB reads a file more than once, and only gzip or zstd
+            with (local := database.new_file()).open("wb") as copy:
+                shutil.copyfileobj(_UNPACKERS.get(packing, lambda plain: plain)(file), copy)
         else:
-            local.symlink_to(path.resolve())
+            local = database.link(path)
     source = f"{literal(str(local))}, hive_partitioning = false"
     compression = f"compression = '{_NATIVE_COMPRESSION.get(packing, 'uncompressed')}'"
     if kind not in _FORMATS:
-        return _delimited(database, path, f"{source}, {compression}, {_CSV}", headings)
+        # Threads gain nothing on a small file, and with them a quoted cell may not hold a line break.
+        parallel = f"parallel = {local.stat().st_size > _SMALL_FILE}"
+        return _delimited(database, path, f"{source}, {compression}, {parallel}, {_CSV}", headings)
     if _FORMATS[kind] == "parquet":
         return _typed(database, path, f"read_parquet({source})")
     keys = database.rows(f"DESCRIBE FROM read_json({source}, {compression}, sample_size = -1, maximum_depth = 1)")
@@ -95,10 +95,12 @@ def _delimited(database: Database, path: Path, source: str, headings: Collection
     width = len(names)
     columns = ", ".join(f"'c{i}': 'VARCHAR'" for i in range(width + 1))
     last_named = max(i for i, name in enumerate(names) if name)
+    # Short rows are padded with NULL and an empty cell is '', so that the two can be told apart.
+    dialect = f"nullstr = '\x01', delim = '{separator}', quote = '\"', escape = '\"'"
     select = f"""
         SELECT * EXCLUDE c{width}, CASE WHEN trim(c{width}) <> '' THEN 1 WHEN c{last_named} IS NULL THEN -1 ELSE 0 END
             AS fields
-        FROM read_csv({source}, delim = '{separator}', quote = '"', escape = '"', skip = {skip}, columns = {{{columns}}})
+        FROM read_csv({source}, {dialect}, skip = {skip}, columns = {{{columns}}})
     """
 
     def line_of(row: int) -> int:

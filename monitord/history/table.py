@@ -13,7 +13,8 @@ from monitord.errors import UserError
 from monitord.history.database import Database, open_database
 from monitord.history.labelled import LabelledSamples
 from monitord.history.options import TableOptions
-from monitord.history.readings import Readings, gather
+from monitord.history.plain import read_plain
+from monitord.history.readings import LONE_HOST, FeatureNames, Readings, gather
 from monitord.samples import MAX_MAGNITUDE, Samples
 
 Floats = NDArray[np.float64]
@@ -43,11 +44,21 @@ class Table:
 def read_table(paths: Sequence[Path], config: Config, options: TableOptions | None = None) -> Table:
     options = options or TableOptions()
     with open_database() as database:
+        if len(paths) == 1 and (plain := read_plain(database, paths[0], options)):
+            return _of_plain(*plain, config)
         readings = gather(database, paths, config, options)
         cleaner = _Cleaner(readings)
         table = cleaner.fetch(database, f"({readings.select})", in_file_order=True)
         cleaner.report(options)
         return table
+
+
+def _of_plain(headers: list[str], values: Floats, labels: Floats | None, config: Config) -> Table:
+    names, count = FeatureNames(config), len(values)
+    for header in headers:
+        names.column(header)
+    groups, host_index = [config.hosts.place(LONE_HOST).group], np.zeros(count, np.intp)
+    return Table(names.features, values, labels, None, [LONE_HOST], groups, host_index, np.arange(1, count + 1), None)
 
 
 def join_samples(chunks: Iterable[Samples], interval: float) -> Table:

@@ -1,0 +1,34 @@
+"""A short cut for the plainest tables: numbers and perhaps labels, fetched as they are parsed."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitord.history.database import Database
+from monitord.history.options import TableOptions
+from monitord.history.parse import open_file, reading
+from monitord.samples import MAX_MAGNITUDE
+
+Floats = NDArray[np.float64]
+
+
+def read_plain(database: Database, path: Path, options: TableOptions) -> tuple[list[str], Floats, Floats | None] | None:
+    """Names, values and labels; or None if anything in the file calls for the full reader, an empty cell included."""
+    if not path.is_file() or options.decimal == "," or options.hosts_in_columns:
+        return None
+    with reading(database, path):
+        sheet, layout = open_file(database, path, options)
+        names = [sheet.names[column].strip() for column in layout.values]
+        if layout.roles.keys() - {"label"} or not names or not all(names):
+            return None
+        columns = [*layout.values, *layout.roles.values()]
+        cells = ", ".join(f"TRY_CAST(c{column} AS DOUBLE) AS c{column}" for column in columns)
+        fetched = database.run(f"SELECT {cells}, fields <> 0 AS ragged FROM ({sheet.select})").fetchnumpy()
+    if not len(ragged := fetched.pop("ragged")) or ragged.any() or any(map(np.ma.is_masked, fetched.values())):
+        return None
+    block = np.stack([np.asarray(column) for column in fetched.values()])
+    values, labels = block[: len(names)], block[-1] if layout.roles else None
+    if not -MAX_MAGNITUDE <= values.min() <= values.max() <= MAX_MAGNITUDE:
+        return None
+    return (names, values.T, labels) if labels is None or np.isin(labels, (0, 1)).all() else None
