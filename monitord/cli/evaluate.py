@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", choices=("adaptive", "gaussian", "multivariate"), help="only this one (default: compare them)")
     add("--epsilon", type=_logarithm, dest="log_epsilon", metavar="E", help="judge this ε instead of searching")
     add("--seed", type=int, default=0, metavar="N", help="of the split of a table without timestamps (default: 0)")
+    add("--incidents", type=Path, metavar="F", help="label by this CSV of host,start,end; all else is normal")
     add("--json", action="store_true", help="print the result as JSON")
     add("--report", type=Path, metavar="F", help="also write an HTML report")
     add = parser.add_argument_group("given splits, in place of FILE").add_argument
@@ -33,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     from monitord.analysis.printing import title_of, to_json
 
     inputs = [*arguments.files, *filter(None, (arguments.train, arguments.validation, arguments.test))]
-    refuse_overwrite([arguments.report], [*inputs, arguments.config])
+    refuse_overwrite([arguments.report], [*inputs, arguments.config, arguments.incidents])
     config = load_source_config(arguments)
     study = evaluate(_split(arguments, config), config, arguments.model, arguments.log_epsilon)
     print(to_json(study.summary()) if arguments.json else as_text(study))
@@ -47,12 +48,18 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _split(arguments: argparse.Namespace, config: "Config") -> "Split":
+    from monitord.analysis.evaluation.incidents import label_incidents
     from monitord.analysis.evaluation.splits import join_tables, split_table
 
     given = [arguments.train, arguments.validation, arguments.test]
     if not any(given):
-        return split_table(load_table(arguments, config), abs(arguments.seed))
-    if arguments.files or arguments.prometheus or not all(given[:2]):
+        if arguments.prometheus and not arguments.incidents:
+            raise UserError("Prometheus has no labels; list the known incidents as host,start,end and give --incidents")
+        table = load_table(arguments, config)
+        if arguments.incidents:
+            table = label_incidents(table, arguments.incidents, config)
+        return split_table(table, abs(arguments.seed))
+    if arguments.files or arguments.prometheus or arguments.incidents or not all(given[:2]):
         raise UserError("give either one labelled FILE, or both --train and --validation and perhaps --test")
     return join_tables([load_table(arguments, config, [path]) for path in given if path])
 

@@ -100,6 +100,18 @@ def test_with_timestamps_adaptive_is_covered_and_its_yaml_gives_the_same_flags(c
     assert (rows.score[rows.label == 1] >= 1).mean() == pytest.approx(result["test"]["recall"], abs=0.1)
 
 
+def test_a_list_of_incidents_labels_like_a_column(command, save, history, tmp_path):
+    frame, listed = history(14, 4000), tmp_path / "incidents.csv"
+    spans = frame[frame.label == 1].groupby("host").timestamp.agg(["min", "max"])
+    lines = [f"{host.upper()},{pd.Timestamp(start, unit='s')},{end}" for host, (start, end) in spans.iterrows()]
+    listed.write_text("\n".join(["host,start,end", *lines]))
+    expected = command("evaluate", save(frame), "--model=gaussian", "--json")
+    words = "evaluate", save(frame.drop(columns="label")), "--incidents", listed, "--model=gaussian", "--json"
+    assert command(*words) == expected
+    listed.write_text("host,start,end\nweb-*,1/2/24,2/2/24")
+    assert "line 2: '1/2/24'" in command(*words, status=2)
+
+
 def test_each_group_has_its_own_density(command, save):
     big, label = np.arange(600) % 2, np.arange(600) >= 580
     x = np.random.default_rng(0).normal(size=600) + 100 * (big ^ label)

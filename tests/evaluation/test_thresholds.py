@@ -18,7 +18,7 @@ def test_no_threshold_beats_the_one_found(rows):
 
 
 def test_a_gross_anomaly_does_not_drag_the_threshold_down():
-    assert sweep(np.array([-1e9, -20, -11, -10, -9]), np.arange(5) == 0).best == -29
+    assert sweep(np.array([-1e9, -20, -11, -10, -9]), np.arange(5) == 0).best == -47
 
 
 def test_intervals_are_wilsons_and_widen_for_rows_of_one_incident():

@@ -80,13 +80,15 @@ def join_tables(tables: Sequence[Table]) -> Split:
 
 def _labels(table: Table, name: str) -> Floats:
     if table.labels is None or np.isnan(table.labels).all():
-        raise UserError(f"{name} has no labels: add a `label` column of 0 and 1, or name one with --label-column")
+        raise UserError(f"{name} has no labels: add a `label` column of 0 and 1, or see --label-column and --incidents")
     # Where only the anomalies are marked, the rest is what is normal.
     return table.labels if (table.labels == 0).any() else np.nan_to_num(table.labels)
 
 
 def _assemble(table: Table, labels: Floats, incident: Ints, part: Ints, method: str, chronological: bool) -> Split:
     truth = labels == 1
+    blank = np.flatnonzero(np.isnan(labels) & np.isnan(table.values[:, 0]))
+    part[blank[np.isnan(table.values[blank]).all(axis=1)]] = -1
     train = np.flatnonzero((part == 0) & ~truth)
     validation, test = (np.flatnonzero((part == number) & ~np.isnan(labels)) for number in (1, 2))
     if len(train) < 2:
@@ -121,13 +123,13 @@ def _by_time(times: Floats, truth: Bools, incident: Ints) -> tuple[Ints, list[fl
     moments = np.unique(np.concatenate([normal[marks], starts, normal[after]]))
     share = np.searchsorted(normal, moments) / len(normal)
     begun = np.searchsorted(np.sort(starts), moments)
-    crossing = 0.5 * (begun > np.searchsorted(np.sort(ends), moments))
+    crossing = 0.25 * (begun > np.searchsorted(np.sort(ends), moments))
 
     possible = (share >= _LEAST_TRAIN) & (begun < len(starts))
     if not possible.any():
         raise UserError(
             "every incident starts in the first 5% of the rows, which leaves nothing earlier to train on; "
-            "give --train and --validation, or split at random with --time-column none and --ignore-column"
+            "give --train and --validation, or leave out the time column to split at random"
         )
     leaves_one = moments > np.unique(starts)[-2:][0]
     first = np.where(possible, 5 * np.abs(share - _TRAIN_END) + crossing + 100 * leaves_one, np.inf).argmin()

@@ -65,14 +65,14 @@ def sweep(levels: Floats, truth: Bools, weights: Floats | None = None, among: Fl
 def _above_anomalies(ordered: Floats, hits: Bools) -> Floats:
     """F1 can only fall between two anomalies, so the best of these is the best of all.
 
-    Each lies halfway to the next level, but no further from that than the median is: one gross anomaly must not
-    drag the threshold so low that lesser ones pass.
+    Each lies halfway to the next level, but at no more than about twice its deviations from the median: one gross
+    anomaly must not drag the threshold so low that lesser ones pass.
     """
     if not hits.any():
         return np.array([2 * ordered.min(initial=-1)])
     below = np.unique(ordered[hits])
     above = np.append(ordered, ordered[-1] + 1)[np.searchsorted(ordered, below, side="right")]
-    margin = np.minimum((above - below) / 2, np.maximum(ordered[len(ordered) // 2] - above, 1))
+    margin = np.minimum((above - below) / 2, 3 * np.maximum(ordered[len(ordered) // 2] - above, 2))
     thresholds: Floats = np.maximum(above - margin, np.nextafter(below, np.inf))
     return thresholds
 
