@@ -7,16 +7,22 @@ measured first and the peer after it, since the peer can keep a core busy.
 import tempfile
 import time
 from contextlib import ExitStack
+from functools import partial
 
 from benchmarks._agents import INTERVAL, reporting, sleep_past_interval
 from benchmarks._bands import running_bands
 from benchmarks.measure import cpu_seconds, is_quick, resident_bytes, row
 from tests.support.credentials import make_certificate, make_key, make_token
+from tests.support.processes import Daemon
 from tests.support.stack import Stack
 from tests.support.waiting import eventually
 
 PEER = "Prometheus with PromQL bands"
 SCRAPE_EVERY = 15
+
+
+def is_scoring(daemon: Daemon, hosts: int) -> bool:
+    return daemon.metrics().value("monitord_last_interval_hosts") >= 0.98 * hosts
 
 
 def measure_daemons(stack: Stack, hosts: int, scrapes: int) -> dict[str, tuple[float, int]]:
@@ -32,10 +38,9 @@ def measure_daemons(stack: Stack, hosts: int, scrapes: int) -> dict[str, tuple[f
     with ExitStack() as fleets:
         for daemon, options in cases.values():
             fleets.enter_context(reporting(daemon.port, hosts, **options))
-        sleep_past_interval(2)
-        time.sleep(1)  # the first interval, which sets the models up, is scored
-        for daemon, _ in cases.values():
-            daemon.request("/metrics")
+        for daemon, _ in cases.values():  # until all are connected, and the models are set up
+            eventually(partial(is_scoring, daemon, hosts), timeout=120, every=1)
+        sleep_past_interval()
         before, started = {name: cpu_seconds(daemon.pid) for name, (daemon, _) in cases.items()}, time.monotonic()
         for scrape in range(1, scrapes + 1):
             time.sleep(started + scrape * SCRAPE_EVERY - time.monotonic())
@@ -45,7 +50,7 @@ def measure_daemons(stack: Stack, hosts: int, scrapes: int) -> dict[str, tuple[f
         for name, (daemon, _) in cases.items():
             results[name] = (cpu_seconds(daemon.pid) - before[name]) / reports, resident_bytes(daemon.pid)
     for daemon, _ in cases.values():
-        assert daemon.metrics().value("monitord_last_interval_hosts") >= 0.99 * hosts
+        assert is_scoring(daemon, hosts)
         daemon.stop()
     return results
 

@@ -77,7 +77,7 @@ def measure_cost(daemon: Daemon, hosts: int) -> None:
 
 
 def measure_under_stress(daemon: Daemon, hosts: int) -> None:
-    size, pages = f"{hosts:,} hosts", {"/": "status page", "/hosts/web-1": "host's page", "/metrics": "scrape"}
+    size, pages = f"{hosts:,} hosts", {"/": "status page", "/host?name=web-1": "host's page", "/metrics": "scrape"}
     times: dict[str, list[float]] = {path: [] for path in pages}
     with ThreadPoolExecutor(1) as pool:
         waits = pool.submit(probe, daemon, 2 * INTERVAL)

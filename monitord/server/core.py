@@ -33,7 +33,6 @@ class Core:
         self.parts: Sequence[Part] = ()
         self.scored_hosts = 0  # in the last interval
         self.ended = dict.fromkeys(get_args(Ending), 0)
-        self.alerts_unsaved = False  # whether one has opened or closed since the last snapshot
         self.body: list[bytes] = []  # of /metrics, as last rendered
         self.body_is_stale = True
         self._store, self._roster = store, roster
@@ -87,7 +86,6 @@ class Core:
             if event.host and event.kind in self.ended:
                 self.ended[event.kind] += 1
         if any(event.kind not in ("silent", "removed") for event in events):
-            self.alerts_unsaved = True
             self._save_alerts()
         for part in self.parts:
             _safely(part.on_events, self.engine, events)
@@ -111,7 +109,6 @@ class Core:
     def draft_snapshot(self, roster: Roster) -> int:
         """`roster` is a copy made along with the last delivery, so that it tells of just the samples saved here."""
         self._serial += 1
-        self.alerts_unsaved = False
         state = {
             "serial": self._serial,
             "engine": self.engine.state(),
@@ -150,7 +147,7 @@ class Core:
         self._serial += 1
         try:
             self._store.save_alerts({"serial": self._serial, **saved.open_alerts(self.engine)})
-        except OSError as error:  # the snapshot that follows reports the trouble
+        except OSError as error:  # the next snapshot reports the trouble
             log.debug("cannot save the open alerts: %s", error)
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-_PERIOD = 0.025  # the longest that an agent's request is left waiting
+_PERIOD = 0.04  # the longest that an agent's request is left waiting
 _QUIET = 0.25  # seconds without any other traffic before the loop naps again
 _FEWEST_CONNECTIONS = 500  # with fewer, a nap would gather next to nothing
 

@@ -41,6 +41,7 @@ def _load_tls(tls: TlsConfig) -> ssl.SSLContext | None:
     certificate, key = secret_path(tls.cert_file), secret_path(tls.key_file)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.minimum_version = ssl.TLSVersion.TLSv1_2
+    context.num_tickets = 0  # agents keep their connection rather than resume, and tickets slow each handshake
     try:
         context.load_cert_chain(certificate, key, password="")  # without one, OpenSSL would ask at the terminal
     except OSError as error:

@@ -23,7 +23,6 @@ from monitord.server.part import PartFactory
 log = logging.getLogger(__name__)
 
 _SAVED_BYTES_PER_SECOND = 100_000  # what early snapshots may write, on average
-_SHORTEST_SNAPSHOT_GAP = 10.0  # unless an alert has opened or closed
 
 
 def serve(load: Callable[[], Config], extra_parts: Sequence[PartFactory] = ()) -> int:
@@ -88,9 +87,8 @@ async def _save(daemon: Daemon) -> None:
     while True:
         period = daemon.config.server.snapshot_interval
         await asyncio.sleep(min(max(period / 2, 0.01), 1))
-        cheap_after = daemon.health.saved_bytes / _SAVED_BYTES_PER_SECOND
-        gap = cheap_after if daemon.core.alerts_unsaved else max(cheap_after, _SHORTEST_SNAPSHOT_GAP)
-        if time.monotonic() - last >= min(period, gap):
+        cheap_after = max(daemon.health.saved_bytes / _SAVED_BYTES_PER_SECOND, daemon.config.interval)
+        if time.monotonic() - last >= min(period, cheap_after):
             last = time.monotonic()
             await daemon.save()
 
