@@ -29,12 +29,12 @@ class Rows(NamedTuple):
     label: Floats  # 1, 0 or NaN
 
     def pick(self, which: Ints | Bools) -> "Rows":
-        return Rows(*(column[which] for column in self))
+        return Rows._make(column[which] for column in self)
 
     @staticmethod
     def join(parts: "list[Rows]") -> "Rows":
-        kinds = (np.float64, np.intp, np.float64, np.float64, np.bool_, np.bool_, np.intp, np.float64)
-        empty = Rows(*(np.empty(0, kind) for kind in kinds))  # type: ignore[arg-type]
+        floats, ints, bools = np.empty(0), np.empty(0, np.intp), np.empty(0, np.bool_)
+        empty = Rows(floats, ints, floats, floats, bools, bools, ints, floats)
         return Rows(*map(np.concatenate, zip(empty, *parts, strict=True)))
 
 
@@ -86,8 +86,7 @@ class Replay:
             self.watch(block, hosts)
         step, column = np.nonzero(block.seen)
         features = np.array([self.features.setdefault(feature.name, len(self.features)) for feature in block.features])
-        log_p, score, alert, critical, leading = (
-            cells[block.seen] for cells in (block.log_p, block.score, block.alert, block.critical, block.leading)
-        )
-        named = np.where(np.isnan(score), 0, features[leading])
-        return Rows(block.times[step], hosts[column], log_p, score, alert, critical, named, np.full(len(step), np.nan))
+        seen = block.seen
+        score, alert, critical = block.score[seen], block.alert[seen], block.critical[seen]
+        leading, label = np.where(np.isnan(score), 0, features[block.leading[seen]]), np.full(len(step), np.nan)
+        return Rows(block.times[step], hosts[column], block.log_p[seen], score, alert, critical, leading, label)

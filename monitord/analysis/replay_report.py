@@ -19,7 +19,8 @@ _LISTED_ALERTS = 2000
 _CHART_POINTS = 240
 _CHARTS_PER_ALERT = 3
 # A host's cell holds 0 for no score, 1 for normal, 2 for an alert and 3 for a critical one.
-_SHADES = [(0, "band"), (0.5, "band"), (0.5, "warn"), (0.84, "warn"), (0.84, "bad"), (1, "bad")]
+_NORMAL, _ALERT, _CRITICAL = "var(--band)", "#f2a93b", "var(--bad)"  # the pages' warning tone is too near red as a fill
+_SHADES = [(0, _NORMAL), (0.5, _NORMAL), (0.5, _ALERT), (0.84, _ALERT), (0.84, _CRITICAL), (1, _CRITICAL)]
 
 
 class Entry(NamedTuple):
@@ -73,8 +74,8 @@ class Report:
     def _counts(self) -> Figure:
         bars = [
             {"type": "bar", "name": name, "x": self._dates(), "y": (self._cells == state).sum(axis=0)}
-            | {"marker": {"color": f"var(--{color})"}}
-            for name, state, color in (("critical", 3, "bad"), ("alert", 2, "warn"))
+            | {"marker": {"color": color}}
+            for name, state, color in (("critical", 3, _CRITICAL), ("alert", 2, _ALERT))
         ]
         highest = int((self._cells > 1).sum(axis=0).max())
         layout = time_layout(range=[0, max(highest, 1) * 1.05], dtick=max(1, highest // 4))
@@ -91,7 +92,7 @@ class Report:
             "zmin": 0,
             "zmax": 3,
             "ygap": 2,
-            "colorscale": [[place, f"var(--{color})"] for place, color in _SHADES],
+            "colorscale": [list(shade) for shade in _SHADES],
             "showscale": False,
             "hoverongaps": False,
             "hovertemplate": "%{x}<extra></extra>",

@@ -60,7 +60,7 @@ class Tally:
             self._seen, self._was_on = np.pad(self._seen, (0, more)), np.pad(self._was_on, ((0, 0), (0, more)))
         self._seen[rows.host] = True
         kept = rows.alert | (rows.label == 1)
-        involved = self._was_on.any(axis=0)
+        involved = self._was_on[0] | self._was_on[1]
         involved[rows.host[kept]] = True
         theirs = involved[rows.host]
         alerts = _onsets(rows.host, rows.alert, theirs, self._was_on[0])
