@@ -12,7 +12,8 @@ from benchmarks.measure import is_quick, row, run_child
 
 FEATURES = 16
 PEER = Path(__file__).with_name("_evaluate_peer.py")
-ONE_THREAD = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # or idle threads would count against both
+# Idle threads would count against both, and compiling against a checkout alone.
+ENVIRONMENT = os.environ | {"OPENBLAS_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": ""}
 
 
 def write_table(path: Path, rows: int) -> None:
@@ -28,7 +29,7 @@ def write_table(path: Path, rows: int) -> None:
 
 
 def cost(*command: object) -> float:
-    return min(run_child([sys.executable, *command], env=ONE_THREAD).cpu_seconds for _ in range(3))
+    return min(run_child([sys.executable, *command], env=ENVIRONMENT).cpu_seconds for _ in range(3))
 
 
 def main() -> None:

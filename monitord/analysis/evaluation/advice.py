@@ -52,7 +52,7 @@ def _on_coverage(split: Split, chosen: Candidate) -> Iterator[str]:
             "they are empty, or too little was learnt of their host or group."
         )
     if unused := len(split.truth) - len(split.train) - len(split.validation) - len(split.test):
-        yield f"{unused:,} rows are in no set: anomalies among the training rows, later rows with no label, or empty ones."
+        yield f"{unused:,} rows are in no set: anomalies before validation, later rows with no label, or empty ones."
 
 
 def _on_covariance(baseline: Baseline) -> Iterator[str]:

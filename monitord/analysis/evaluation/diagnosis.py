@@ -116,7 +116,8 @@ def _unseparated(classic: Candidate, truth: Bools) -> Bools:
     """The missed anomalies, and those caught only at the price of as many false alarms as there are anomalies."""
     levels = classic.validation_levels
     normal = np.sort(levels[~truth])
-    return truth & ~(levels < normal[truth.sum() :][:1].min(initial=classic.threshold))
+    separated: Bools = levels < normal[truth.sum() :][:1].min(initial=classic.threshold)
+    return truth & ~separated
 
 
 def _distinct(split: Split, rows: Ints) -> list[int]:
