@@ -27,8 +27,8 @@ def decode(body: bytes | bytearray) -> list[Report]:
     try:
         decoded: Report | list[Report] = _decoder.decode(body)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        if "out of range" in str(error) or re.search(rb'":\s*-?(NaN|Infinity)\b', body):
-            raise Refusal("bad_value", f"numbers must be finite; leave out a missing feature ({error})") from None
+        if re.search(r"out of range|features\[", str(error)) or re.search(rb'":\s*-?(NaN|Infinity)\b', body):
+            raise Refusal("bad_value", f"values must be finite numbers; leave out a missing one ({error})") from None
         raise Refusal("malformed", f"the body is not a JSON report or a list of them: {error}") from None
     except RecursionError:
         raise Refusal("malformed", "the JSON is nested too deeply") from None

@@ -101,7 +101,7 @@ def test_reloads_under_load_lose_nothing_and_a_bad_file_changes_nothing(stack):
     assert metrics.value("monitord_samples_total") == len(peers.statuses) * len(PEERS)
 
 
-def test_a_restart_keeps_labels_and_what_waited_and_knows_repeats(stack):
+def test_a_restart_keeps_labels_and_knows_repeats(stack):
     daemon = stack.server({"interval": "1h"})
     sent = [numbered("web-1", [1, 2], labels={"rack": "r1"}), report("script", {"x": 1})]
     daemon.post(sent)

@@ -12,9 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
+from monitord.config.root import Config
 from monitord.config.server import ServerConfig
+from monitord.detect.engine import Engine
 from monitord.errors import UserError
-from monitord.server import snapshot
+from monitord.samples import Samples
+from monitord.server import saved, snapshot
 from monitord.server.store import CURRENT, PREVIOUS, Store, state_folder
 
 numeric = arrays.arrays(
@@ -79,6 +82,15 @@ def test_a_large_view_is_written_without_a_whole_copy(tmp_path):
     assert peak < view.nbytes / 8
     with (tmp_path / "file").open("rb") as file:
         assert np.array_equal(snapshot.read(file)["view"], view)
+
+
+def test_samples_that_wait_for_their_interval_are_saved_too():
+    engine, times, values = Engine(Config()), np.array([3.0, 4.0, 5.0]), np.array([[1.0], [2.0], [4.0]])
+    engine.add(Samples(["a", "b"], ["web", "db"], ["x"], np.array([0, 1, 1]), times, values))
+    state = snapshot.read(io.BytesIO(written({"engine": engine.state(), "waiting": saved.waiting_samples(engine)})))
+    restored = Engine.restore(Config(), state["engine"])
+    saved.restore_waiting(restored, state["waiting"])
+    assert {block.group: block.values.item() for block in restored.advance(10)} == {"web": 1, "db": 3}
 
 
 @pytest.fixture
