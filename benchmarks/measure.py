@@ -57,11 +57,13 @@ def run_child(command: Sequence[object], **options: Any) -> Usage:
 
 
 def show(value: float, unit: str) -> str:
-    """Three digits. Seconds (`s`) and bytes (`B`) get a fitting prefix.
+    """Three digits, but a count in full. Seconds (`s`) and bytes (`B`) get a fitting prefix.
 
     >>> show(0.00042, "s"), show(3 * MIB, "B"), show(12345, "hosts")
-    ('420 µs', '3 MiB', '12,300 hosts')
+    ('420 µs', '3 MiB', '12,345 hosts')
     """
+    if unit not in ("s", "B") and float(value).is_integer():
+        return f"{value:,.0f} {unit}".rstrip()
     steps = {
         "s": ((1, "s"), (1e-3, "ms"), (1e-6, "µs")),
         "B": ((1024**3, "GiB"), (MIB, "MiB"), (1024, "KiB"), (1, "B")),
@@ -76,5 +78,5 @@ def markdown_row(*cells: object) -> str:
 
 def row(what: str, ours: float, unit: str, peer: str = "", theirs: float | None = None) -> None:
     """Print one row. With a peer's figure, less is better."""
-    compared = ("", "") if theirs is None else (show(theirs, unit), show(theirs / ours, ""))
+    compared = ("", "") if theirs is None else (show(theirs, unit), show(theirs / ours, "") if ours else "")
     print(markdown_row(what, show(ours, unit), peer, *compared), flush=True)

@@ -13,10 +13,9 @@ from monitord.cli import COMMANDS
 from monitord.config.loader import load_config
 from monitord.config.root import Config
 from monitord.config.schema import key_paths
+from tests.docs.pages import BLOCK, PAGES
 from tests.support.machine import CHECKOUT
 
-PAGES = {path: path.read_text(encoding="utf-8") for path in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]}
-BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
 PREFIXES = r"(?:\$ |sudo (?:-u \S+ )?|[A-Z_]+=\S+ |\S*bin/)*"
 
 every_page = pytest.mark.parametrize("page", sorted(PAGES), ids=lambda path: path.name)
