@@ -1,4 +1,4 @@
-"""River's GaussianScorer for each host and feature over a CSV file. It writes no scores, which flatters it."""
+"""River's GaussianScorer for each host and feature over a CSV file. Each row's highest score is printed."""
 
 import csv
 import gzip
@@ -13,14 +13,14 @@ def main(path: str) -> None:
         rows = csv.reader(file)
         columns = [i for i, name in enumerate(next(rows)) if name not in ("timestamp", "host", "label")]
         scorers = defaultdict(lambda: [GaussianScorer() for _ in columns])
-        highest = 0.0
         for row in rows:
+            highest = 0.0
             for column, scorer in zip(columns, scorers[row[1]], strict=True):
                 if row[column]:
                     value = float(row[column])
                     highest = max(highest, scorer.score_one(None, value))
                     scorer.learn_one(None, value)
-    print(highest)
+            sys.stdout.write(f"{row[0]},{row[1]},{highest}\n")
 
 
 if __name__ == "__main__":

@@ -2,12 +2,14 @@
 
 import gzip
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
+import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from monitord.errors import UserError
 
@@ -15,8 +17,7 @@ if TYPE_CHECKING:
     from monitord.analysis.replay import Replay, Rows
 
 HEADER = "timestamp,host,log_p,score,alert,critical,leading_feature\n"
-# By which of log_p and score are unknown; `%.0s` swallows a value.
-_ROW_FORMATS = np.array([f"%s%s{p},{s}%s" for p in ("%.7g", "%.0s") for s in ("%.6g", "%.0s")], object)
+_DECIMALS = 6
 
 
 @contextmanager
@@ -44,23 +45,29 @@ def replacing(path: Path) -> Iterator[Path]:
 class ScoresFile:
     def __init__(self, file: IO[str], replay: "Replay", spellings: Mapping[str, str]) -> None:
         self._file, self._replay, self._spellings = file, replay, spellings
-        self._hosts = np.empty(0, object)
+        self._hosts = _verbatim([])
         file.write(HEADER)
 
     def write(self, rows: "Rows") -> None:
-        """What repeats from row to row is formatted once, and the rest in one call."""
+        """A flat JSON array is cells between commas, and msgspec writes one several times faster than `csv` could."""
+        if not len(rows.times):
+            return
         if len(self._hosts) < len(self._replay.hosts):
-            self._hosts = np.array([f",{as_cell(self._spellings.get(h, h))}," for h in self._replay.hosts], object)
+            self._hosts = _verbatim(as_cell(self._spellings.get(host, host)) for host in self._replay.hosts)
         flags = ("0,0", "0,1", "1,0", "1,1")
-        endings = np.array([f",{flag},{as_cell(name)}\n" for name in self._replay.features for flag in flags], object)
+        endings = _verbatim(f"{flag},{as_cell(name)}\n" for name in self._replay.features for flag in flags)
         fresh = np.diff(rows.times, prepend=-np.inf) != 0
-        stamps = np.array([f"{round(time, 3):.14g}" for time in rows.times[fresh].tolist()], object)
-        cells = np.empty((len(rows.times), 5), object)
-        cells[:, 0], cells[:, 1] = stamps[np.cumsum(fresh) - 1], self._hosts[rows.host]
-        cells[:, 2], cells[:, 3] = rows.log_p, rows.score
-        cells[:, 4] = endings[4 * rows.leading + 2 * rows.alert + rows.critical]
-        formats = _ROW_FORMATS[2 * np.isnan(rows.log_p) + np.isnan(rows.score)]
-        self._file.write("".join(formats.tolist()) % tuple(cells.ravel().tolist()))
+        stamps = _verbatim(f"{round(time, 3):.14g}" for time in rows.times[fresh].tolist())
+        cells: list[object] = [None] * (5 * len(rows.times))
+        cells[0::5], cells[1::5] = stamps[np.cumsum(fresh) - 1].tolist(), self._hosts[rows.host].tolist()
+        for place, numbers in ((2, rows.log_p), (3, rows.score)):
+            cells[place::5] = np.where(np.isfinite(numbers), numbers.round(_DECIMALS), _verbatim([""])).tolist()
+        cells[4::5] = endings[4 * rows.leading + 2 * rows.alert + rows.critical].tolist()
+        self._file.write(msgspec.json.encode(cells)[1:-1].replace(b"\n,", b"\n").decode())
+
+
+def _verbatim(cells: Iterable[str]) -> NDArray[np.object_]:
+    return np.fromiter((msgspec.Raw(cell.encode()) for cell in cells), object)
 
 
 @contextmanager

@@ -96,6 +96,9 @@ def _load(database: Database, sheet: Sheet, layout: Layout, options: TableOption
     used = sorted([*layout.roles.values(), *layout.values])
     tests = (f"c{i} IS NOT NULL" if i in sheet.numeric else f"ltrim(c{i}, ' \t') <> ''" for i in used)
     blank = f"CASE {' '.join(f'WHEN {test} THEN false' for test in tests)} ELSE true END" if used else "true"
+    if "time" in roles:
+        roles["moment"] = f"TRY_CAST({roles['time']} AS DOUBLE)"
+        roles["time"] = f"CASE WHEN {roles['moment']} IS NULL THEN {roles['time']}::VARCHAR END"
     shared = [f'{cell} AS "{role}"' for role, cell in roles.items()] + ["blank", "fields"]
     cells = f"SELECT * REPLACE (fields::TINYINT AS fields), {blank} AS blank FROM ({sheet.select})"
 

@@ -28,6 +28,7 @@ class Readings:
     timed: bool
     labelled: bool
     cadence: float | None
+    pivoted: bool  # each run of `select` then reads all rows, whatever is asked for
 
 
 def gather(
@@ -63,7 +64,8 @@ def gather(
     select = f"SELECT * REPLACE ({time} AS time) FROM readings"
     if "series" in roles:
         select = _widen(database, select, names := FeatureNames(config), paths[0])
-    return Readings(select, hosts, groups, spellings, names.features, "time" in roles, "label" in roles, cadence)
+    timed, labelled, pivoted = (role in roles for role in ("time", "label", "series"))
+    return Readings(select, hosts, groups, spellings, names.features, timed, labelled, cadence, pivoted)
 
 
 class FeatureNames:
@@ -152,11 +154,13 @@ def _widen(database: Database, select: str, names: FeatureNames, path: Path) -> 
     ]
     if len(series) > MAX_COLUMNS:
         raise UserError(f"{path}: more than {MAX_COLUMNS:,} series; if each is a host, name them with --host-column")
-    spellings: dict[str, list[str]] = {}
-    for name in series:
-        spellings.setdefault(names.column(name), []).append(literal(name))
-    means = (f"avg(value) FILTER (series IN ({', '.join(same)})) AS {column}" for column, same in spellings.items())
+    columns = [names.column(name) for name in series]
+    database.run("CREATE TABLE series (series VARCHAR, feature VARCHAR)")
+    pairs = (f"({literal(name)}, '{column}')" for name, column in zip(series, columns, strict=True))
+    database.run(f"INSERT INTO series VALUES {', '.join(pairs)}")
     return f"""
-        SELECT min(position) AS position, time, host, max(label) AS label, {", ".join(means)}
-        FROM (SELECT * RENAME (f0 AS value) FROM ({select})) GROUP BY time, host
+        PIVOT (
+            SELECT min(position) OVER same AS position, time, host, max(label) OVER same AS label, feature, f0 AS value
+            FROM ({select}) JOIN series USING (series) WINDOW same AS (PARTITION BY time, host)
+        ) ON feature IN ({", ".join(map(literal, dict.fromkeys(columns)))}) USING avg(value)
     """

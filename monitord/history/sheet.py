@@ -84,7 +84,8 @@ def _typed(database: Database, path: Path, reader: str) -> Sheet:
 
 
 def _delimited(database: Database, path: Path, source: str, headings: Collection[str]) -> Sheet:
-    lines = f"read_csv({source}, delim = '\x02', quote = '', escape = '', columns = {{'line': 'VARCHAR'}})"
+    whole_lines = "delim = '\x02', quote = '', escape = '', columns = {'line': 'VARCHAR'}, buffer_size = 2100000"
+    lines = f"read_csv({source}, {whole_lines})"
     head = [line or "" for (line,) in database.rows(f"FROM {lines} LIMIT {_HEAD_LINES}")]
     if not any(line.strip() for line in head):
         raise UserError(f"{path}: the file is empty")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from monitord.samples import MAX_MAGNITUDE, Samples
 
 Floats = NDArray[np.float64]
 _CHUNK_CELLS = 1_000_000
+_RUNS_PER_CHUNK = 8
 _SPILL_ABOVE_MIB = 256
 _ROW_BITS = (1 << 40) - 1
 
@@ -76,31 +78,49 @@ def join_samples(chunks: Iterable[Samples], interval: float) -> Table:
         values[start : start + len(piece.times), [features.index(name) for name in piece.features]] = piece.values
         start += len(piece.times)
     rows = np.arange(1, len(times) + 1)
-    return Table(features, values, None, times, list(groups), list(groups.values()), hosts, rows, interval)
+    labelled = [piece.labels for piece in pieces if isinstance(piece, LabelledSamples)]
+    labels = np.concatenate(labelled) if len(labelled) == len(pieces) else None
+    return Table(features, values, labels, times, list(groups), list(groups.values()), hosts, rows, interval)
 
 
 class TimeOrderedTable:
-    """Rows by time and then host. They wait in DuckDB, which keeps on disk what does not fit its memory limit."""
+    """The rows wait in DuckDB, which keeps on disk what does not fit its memory limit.
+
+    The earliest and latest time of each run of rows tell where to look for a span, so rows that are more or less in
+    order need no sorting.
+    """
 
     def __init__(self, database: Database, readings: Readings, options: TableOptions) -> None:
         self._database, self._readings, self._options = database, readings, options
         self.cadence = readings.cadence
         self.spellings = dict(zip(readings.hosts, readings.spellings, strict=True))
-        database.run(f"CREATE TABLE ordered AS FROM ({readings.select}) ORDER BY time, host")
-        self.start, self.end, self._size = database.first("SELECT min(time), max(time), count(*) FROM ordered")
+        self._source = f"({readings.select})"
+        if readings.pivoted or not self._index():
+            database.run(f"CREATE TABLE ordered AS SELECT * EXCLUDE position FROM {self._source} ORDER BY time")
+            self._source = "(SELECT rowid AS position, * FROM ordered)"
+            self._index()
+        self.start, self.end = float(self._earliest[0]), float(self._latest[-1])
 
     def chunks(self, interval: float) -> Iterator[LabelledSamples]:
-        """No interval is split between two chunks."""
+        """Each holds whole intervals, later than those of the chunk before it."""
         cleaner = _Cleaner(self._readings)
-        tick = f"floor((time + 1e-5) / {interval})"  # with the engine's slack for times on a boundary
-        done, rows = 0, max(1000, _CHUNK_CELLS // (len(self._readings.features) + 4))
-        while done < self._size:
-            last = f"SELECT {tick} FROM ordered WHERE rowid = {min(done + rows, self._size) - 1}"
-            later = f"rowid >= {done + rows} AND {tick} > {self._database.value(last)}"
-            (stop,) = self._database.first(f"SELECT rowid FROM ordered WHERE {later}") or (self._size,)
-            yield cleaner.fetch(self._database, f"ordered WHERE rowid >= {done} AND rowid < {stop}").samples()
-            done = stop
+        slack = 1e-5  # the engine's, for times on a boundary
+        starts = np.unique((self._earliest[::_RUNS_PER_CHUNK] + slack) // interval) * interval - slack
+        for start, end in pairwise([-1.0, *starts[1:].tolist(), self.end + 1]):
+            first, last = np.searchsorted(self._latest, start), np.searchsorted(self._earliest, end) - 1
+            runs = f"position BETWEEN {self._first[first]} AND {self._last[last]}"
+            span = f"time >= '{start}'::DOUBLE AND time < '{end}'::DOUBLE"
+            yield cleaner.fetch(self._database, f"{self._source} WHERE {runs} AND {span}").samples()
         cleaner.report(self._options)
+
+    def _index(self) -> bool:
+        """Whether the rows are in good enough order: no run reaches back before the end of the last but one."""
+        length = max(100, _CHUNK_CELLS // (len(self._readings.features) + 4) // _RUNS_PER_CHUNK)
+        bounds = "min(position), max(position), min(time), max(time)"
+        runs = self._database.rows(f"SELECT {bounds} FROM {self._source} GROUP BY position // {length} ORDER BY 1")
+        self._first, self._last, earliest, latest = zip(*runs, strict=True)
+        self._earliest, self._latest = np.minimum.accumulate(earliest[::-1])[::-1], np.maximum.accumulate(latest)
+        return bool((self._earliest[2:] >= self._latest[:-2]).all())
 
 
 @contextmanager
@@ -109,7 +129,7 @@ def open_in_time_order(
 ) -> Iterator[TimeOrderedTable]:
     options = options or TableOptions()
     with open_database() as database:
-        database.run("SET threads = 2")  # each thread needs buffers of its own under the memory limit
+        database.run("SET threads = 1")  # more would each need buffers under the memory limit, and cost more CPU
         readings = gather(database, paths, config, options, _SPILL_ABOVE_MIB)
         if not readings.timed:
             raise UserError(f"{paths[0]}: no timestamp column found; name it with --time-column")

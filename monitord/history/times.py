@@ -8,11 +8,12 @@ from monitord.history.options import TableOptions
 from monitord.history.sheet import Sheet
 
 _YEAR_2200 = 7_258_118_400
-_TEXT = """trim(time::VARCHAR, ' "')"""
-_NUMBER = "TRY_CAST(time AS DOUBLE)"
-_DAYS = f"TRY_CAST(replace({_TEXT}, ',', '.') AS DOUBLE)"
-_EPOCH = f"""{_NUMBER} / CASE  -- seconds, milliseconds, microseconds or nanoseconds
-    WHEN {_NUMBER} < 1e11 THEN 1 WHEN {_NUMBER} < 1e14 THEN 1e3 WHEN {_NUMBER} < 1e17 THEN 1e6 ELSE 1e9 END"""
+# The table `parsed` holds a cell in `moment` if it is a number, and otherwise in `time`.
+_CELL = "coalesce(time, regexp_replace(moment::VARCHAR, '[.]0$', ''), '')"
+_TEXT = f"""trim({_CELL}, ' "')"""
+_DAYS = "coalesce(moment, TRY_CAST(replace(time, ',', '.') AS DOUBLE))"
+_EPOCH = """moment / CASE  -- seconds, milliseconds, microseconds or nanoseconds
+    WHEN moment < 1e11 THEN 1 WHEN moment < 1e14 THEN 1e3 WHEN moment < 1e17 THEN 1e6 ELSE 1e9 END"""
 _YEAR_FIRST = f"CASE WHEN regexp_matches({_TEXT}, '^[0-9]{{4}}') THEN epoch(TRY_CAST({_TEXT} AS TIMESTAMPTZ)) END"
 _CLOCKS = (" %H:%M:%S", " %H:%M", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p", "")
 _DAY_FIRST, _MONTH_FIRST = ("%d/%m/%y", "%d/%m/%Y", "%d-%m-%Y"), ("%m/%d/%y", "%m/%d/%Y", "%m-%d-%Y")
@@ -21,7 +22,7 @@ _ROUND_CADENCES = np.array([1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, *range(60, 360
 
 
 def read_times(database: Database, sheet: Sheet, column: int, options: TableOptions) -> str:
-    """An SQL expression for the column `time` of the table `parsed`. One spelling must fit every row."""
+    """An SQL expression for the time in the table `parsed`. One spelling must fit every row."""
     if options.time_format:
         readings = [f"epoch(try_strptime({_TEXT}, {literal(options.time_format)})::TIMESTAMPTZ)"]
     elif _holds_spreadsheet_days(database):
@@ -37,7 +38,10 @@ def read_times(database: Database, sheet: Sheet, column: int, options: TableOpti
             continue
         if reading == _spelt(_DAY_FIRST) and not _first_failure(database, readings[-1]):
             _refuse_ambiguity(database, sheet, column, reading, readings[-1])
-        return reading
+        if reading == _EPOCH:
+            return reading
+        database.run(f"UPDATE parsed SET moment = {reading} WHERE NOT blank")  # text is too slow to parse at each use
+        return "moment"
     row, cell = max(failures)  # under the spelling that got furthest
     problem = f"{cell[:60]!r} cannot be read as a time" if cell else "the time is missing"
     raise UserError(
@@ -58,7 +62,7 @@ def _spelt(dates: tuple[str, ...]) -> str:
 
 def _first_failure(database: Database, reading: str) -> tuple[int, str]:
     unread = f"({reading} BETWEEN 0 AND {_YEAR_2200}) IS NOT TRUE"
-    return database.first(f"SELECT rowid, coalesce(time::VARCHAR, '') FROM parsed WHERE NOT blank AND {unread}")
+    return database.first(f"SELECT rowid, {_CELL} FROM parsed WHERE NOT blank AND {unread}")
 
 
 def _refuse_ambiguity(database: Database, sheet: Sheet, column: int, day_first: str, month_first: str) -> None:

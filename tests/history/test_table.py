@@ -185,11 +185,13 @@ def test_a_folder_of_recordings_with_changing_columns_and_verdicts(tmp_path):
     assert table.groups == ["web"]
 
 
-def test_chunks_are_in_time_order_and_hold_whole_intervals(tmp_path, monkeypatch):
+@pytest.mark.parametrize("order", [lambda row: row[0], lambda row: row[1], lambda row: row[0] + 9 * ord(row[1])])
+def test_chunks_are_in_time_order_and_hold_whole_intervals(tmp_path, monkeypatch, order):
     monkeypatch.setattr("monitord.history.table._CHUNK_CELLS", 1)
-    (tmp_path / "t.csv").write_text(text([[t, host, t] for host in "abc" for t in range(1500)], ["time", "host", "a"]))
+    rows = sorted(([time, host, time] for host in "abc" for time in range(1500)), key=order)
+    (tmp_path / "t.csv").write_text(text(rows, ["time", "host", "a"]))
     with open_in_time_order([tmp_path / "t.csv"], Config()) as table:
-        chunks = [chunk.times for chunk in table.chunks(7)]
+        chunks = [np.sort(chunk.times) for chunk in table.chunks(7)]
     assert np.concatenate(chunks).tolist() == np.repeat(range(1500), 3).tolist()
     assert len(chunks) > 3
     assert all(chunk[0] % 7 == 0 for chunk in chunks)
