@@ -52,6 +52,7 @@ class PrometheusConfig(Section, frozen=True):
     network_interfaces: str = NETWORK_INTERFACES
     queries: dict[str, str] = {}
     gauges: tuple[str, ...] = ()
+    incident_query: str | None = None
 
     token_file: str | None = None
     username: str | None = None
@@ -122,7 +123,7 @@ class PrometheusConfig(Section, frozen=True):
         check_labels(dict.fromkeys(self.labels, "value"))
         if len(self.queries) > MAX_QUERIES:
             raise ValueError(f"there are {len(self.queries)} queries; the limit is {MAX_QUERIES}")
-        if max(map(len, (self.selector, *self.queries.values()))) > MAX_QUERY_LENGTH:
+        if max(map(len, (self.selector, self.incident_query or "", *self.queries.values()))) > MAX_QUERY_LENGTH:
             raise ValueError(f"a query or a selector takes at most {MAX_QUERY_LENGTH} characters")
         if any(label == "__name__" for label, _ in self.matchers):
             raise ValueError("the selector narrows every query by labels, so it cannot name a metric")

@@ -41,8 +41,7 @@ class PrometheusFeed(Part):
     def __init__(self, daemon: Runtime) -> None:
         super().__init__(daemon)
         self._source = Source(daemon.config) if daemon.config.prometheus.url else None
-        self._hosts = FedHosts()
-        self._scope = _scope(daemon.config)
+        self._hosts = FedHosts(daemon.config)
         self._fetched_until: float | None = None
         self._warmed = False
         self._missed: list[list[float]] = []  # stretches that have passed unread
@@ -61,14 +60,12 @@ class PrometheusFeed(Part):
         if state:
             self._fetched_until, self._warmed, self._missed = state["fetched_until"], state["warmed"], state["missed"]
             self._hosts.restore(state["hosts"], self.daemon.now())
-            if state["scope"] != self._scope:
-                self._hosts.doubt_all(engine, self.daemon.now())
 
     def state(self, engine: Engine) -> State:
         if not self._source:
             return {}
         progress = {"fetched_until": self._fetched_until, "warmed": self._warmed, "missed": self._missed}
-        return progress | {"scope": self._scope, "hosts": self._hosts.state()}
+        return progress | {"hosts": self._hosts.state()}
 
     def prepare_reload(self, config: Config) -> Callable[[], None]:
         source = Source(config) if config.prometheus.url else None
@@ -118,12 +115,8 @@ class PrometheusFeed(Part):
         yield from (healthy, hosts)
 
     def on_interval(self, engine: Engine, now: float) -> None:
-        if self._warming:
-            return
-        if (scope := _scope(engine.config)) != self._scope:
-            self._scope = scope
-            self._hosts.doubt_all(engine, now)
-        self._hosts.review(engine, now)
+        if not self._warming:
+            self._hosts.review(engine, now)
 
     async def warm_up(self) -> None:
         config, began = self.daemon.config, self.daemon.now()
@@ -136,7 +129,9 @@ class PrometheusFeed(Part):
                 await asyncio.sleep(min(1.5 * config.interval, _LONGEST_PAUSE))
             await self._learn_history(start, began)
             await self.daemon.call(lambda engine: engine.reconfigure(self.daemon.config))
-            await self.daemon.call(partial(self._hosts.end_history, now=began, live=settings.live), changes=True)
+            await self.daemon.call(
+                partial(self._hosts.end_history, now=self.daemon.now(), live=settings.live), changes=True
+            )
         self._warming, self._warmed, self._progress = False, True, 1.0
         if self._source:
             self._announce()
@@ -195,7 +190,9 @@ class PrometheusFeed(Part):
 
     async def _submit_history(self, chunk: Chunk, end: float) -> None:
         self._take_note(chunk)
-        samples = await self.daemon.call(partial(self._hosts.admit_history, chunk=chunk, until=end))
+        samples = await self.daemon.call(
+            partial(self._hosts.admit_history, chunk=chunk, until=end, now=self.daemon.now())
+        )
         await self.daemon.submit(samples, chunk.labels or None, live=False)
 
     async def _poll(self) -> None:
@@ -301,10 +298,3 @@ def _warn_of_absence(source: Source, chunk: Chunk) -> None:
         log.warning("every host's group belongs to another shard")
     else:
         log.warning("%s has no data at present for %s", source.client.url, source.sought)
-
-
-def _scope(config: Config) -> str:
-    """The settings that decide which hosts the queries give, and under which names."""
-    settings, hosts = config.prometheus, config.hosts
-    which = settings.live, settings.matchers, settings.shard, settings.built_in, sorted(settings.queries.items())
-    return repr((bool(settings.url), *which, settings.host_label, hosts.strip_domains, hosts.keep_port))

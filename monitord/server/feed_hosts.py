@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitord.config.root import Config
 from monitord.detect.arrays import Ints, State
 from monitord.detect.engine import Engine
 from monitord.detect.hosts import Status
@@ -35,8 +36,10 @@ class Matches(NamedTuple):
 
 
 class FedHosts:
-    def __init__(self) -> None:
-        self.matches = Matches()
+    def __init__(self, config: Config) -> None:
+        self._scope = _scope(config)
+        self._matched: set[str] = set()
+        self._unmatched = 0
         self._groups: dict[str, str] = {}  # what the queries last said
         self._heard: dict[str, float] = {}  # the hosts that live queries have given, and when last
         self._due: dict[str, float] = {}  # when an answer without the host starts to count against it
@@ -47,6 +50,10 @@ class FedHosts:
         self._began_waiting = math.inf
         self._excused_until = math.nan
 
+    @property
+    def matches(self) -> Matches:
+        return Matches(len(self._matched), len(self._waiting), self._unmatched)
+
     def has_agents(self, engine: Engine) -> bool:
         hosts = engine.hosts
         ours = self._heard.keys() | self._waiting
@@ -54,10 +61,11 @@ class FedHosts:
             name not in ours or hosts.last_heard[slot] > self._waiting_since for name, slot in hosts.slots.items()
         )
 
-    def admit_history(self, engine: Engine, chunk: Chunk, until: float) -> Samples:
+    def admit_history(self, engine: Engine, chunk: Chunk, until: float, now: float) -> Samples:
         """`until` is where the history that this chunk is part of ends."""
-        self._waiting |= set(_reporting(chunk.samples)) - self._heard.keys()
-        self._waiting_since, self._reported = until, False
+        if unproven := {name for name in _reporting(chunk.samples) if name not in self._heard} - self._matched:
+            self._waiting |= unproven
+            self._waiting_since, self._began_waiting, self._reported = until, now, False
         self._drop_gone(engine, chunk.samples.times.min(initial=chunk.end))
         return self._regrouped(engine, chunk.samples, first_word_counts=False)
 
@@ -76,13 +84,13 @@ class FedHosts:
         if not chunk.partial:
             self._answered_at = now
         for name in _reporting(chunk.samples):
-            pace = min(now - self._heard.get(name, -math.inf), _SLOWEST_SCRAPE)
+            pace = min(now - self._heard.get(name, now - MINUTE), _SLOWEST_SCRAPE)
             self._heard[name], self._due[name] = now, now + _SCRAPES_OVERDUE * pace
         if moved := chunk.foreign & self._groups.keys():
             self._forget(engine, moved, now)
         return self._regrouped(engine, chunk.samples, first_word_counts=True)
 
-    def doubt_all(self, engine: Engine, now: float) -> None:
+    def _doubt_all(self, engine: Engine, now: float) -> None:
         """The queries now cover other hosts. Those that they no longer give have not died."""
         for slot in _slots(engine, self._heard).tolist():
             if engine.hosts.status[slot] != Status.SILENT:
@@ -93,14 +101,17 @@ class FedHosts:
     def review(self, engine: Engine, now: float) -> None:
         """After each live interval: settles the waiting hosts, and excuses those whose absence proves nothing."""
         settings, hosts = engine.config.prometheus, engine.hosts
+        if (scope := _scope(engine.config)) != self._scope:
+            self._scope = scope
+            self._doubt_all(engine, now)
         polled = bool(settings.url and settings.live)
-        for name in [name for name in {*self._groups, *self._waiting} if name not in hosts.slots]:
+        for name in [name for name in {*self._groups, *self._waiting, *self._matched} if name not in hosts.slots]:
             self._drop(name)
         self._confirm(engine)
         waited = (self._answered_at if polled else now) - self._began_waiting
         if self._waiting and waited >= settings.match_within:
             self._report(engine, "are forgotten")
-            self.matches = Matches(self.matches.matched, 0, self.matches.unmatched + len(self._waiting))
+            self._unmatched += len(self._waiting)
             self._forget(engine, set(self._waiting), now)
         elif not self._reported and (not self._waiting or waited >= min(2 * MINUTE, 12 * engine.config.interval)):
             self._report(engine, "have not reported yet")
@@ -114,11 +125,11 @@ class FedHosts:
         hosts.excused_until[slots] = np.maximum(hosts.excused_until[slots], self._excused_until)
 
     def state(self) -> State:
-        return {"heard": list(self._heard), "waiting": list(self._waiting)}
+        return {"scope": self._scope, "heard": list(self._heard), "waiting": list(self._waiting)}
 
     def restore(self, state: State, now: float) -> None:
         self._heard, self._waiting = dict.fromkeys(state["heard"], -math.inf), set(state["waiting"])
-        self._groups = dict.fromkeys(self._heard, "")
+        self._scope, self._groups = state["scope"], dict.fromkeys(self._heard, "")
         self._waiting_since = self._began_waiting = now
 
     def _regrouped(self, engine: Engine, samples: Samples, first_word_counts: bool) -> Samples:
@@ -135,8 +146,9 @@ class FedHosts:
     def _confirm(self, engine: Engine) -> None:
         slots = _slots(engine, self._waiting)
         heard = slots[engine.hosts.last_heard[slots] > self._waiting_since]
-        self._waiting -= {engine.hosts.names[slot] for slot in heard.tolist()}
-        self.matches = Matches(self.matches.matched + len(heard), len(self._waiting), self.matches.unmatched)
+        names = {engine.hosts.names[slot] for slot in heard.tolist()}
+        self._waiting -= names
+        self._matched |= names
 
     def _drop_gone(self, engine: Engine, now: float, longest: float = math.inf) -> None:
         """Retired hosts go as the history passes them, so that memory follows the fleet and not its turnover."""
@@ -154,12 +166,13 @@ class FedHosts:
 
     def _drop(self, name: str) -> None:
         self._waiting.discard(name)
+        self._matched.discard(name)
         for table in (self._groups, self._heard, self._due):
             table.pop(name, None)
 
     def _report(self, engine: Engine, fate: str) -> None:
         self._reported = True
-        matched, waiting = self.matches.matched, len(self._waiting)
+        matched, waiting, _ = self.matches
         message = f"{matched} of {matched + waiting} hosts known from Prometheus matched a live host"
         if waiting:
             message += f"; {waiting} {fate}, such as {min(self._waiting)}"
@@ -170,6 +183,13 @@ class FedHosts:
             )
         if matched or waiting:
             log.log(logging.WARNING if waiting else logging.INFO, "%s", message)
+
+
+def _scope(config: Config) -> str:
+    """The settings that decide which hosts the queries give, and under which names."""
+    settings, hosts = config.prometheus, config.hosts
+    which = settings.live, settings.matchers, settings.shard, settings.built_in, sorted(settings.queries.items())
+    return repr((bool(settings.url), *which, settings.host_label, hosts.strip_domains, hosts.keep_port))
 
 
 def _reporting(samples: Samples) -> list[str]:

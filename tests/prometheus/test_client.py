@@ -12,7 +12,7 @@ import pytest
 from monitord.errors import UserError
 from monitord.history.prometheus.answers import Grid
 from monitord.history.prometheus.client import BadQuery, Client, Unreachable
-from tests.prometheus.certificates import self_signed
+from tests.agent.receiver import self_signed
 from tests.prometheus.reading import configured
 from tests.support.machine import free_port, program
 from tests.support.stack import write_yaml
@@ -63,7 +63,7 @@ def token_file(tmp_path):
 
 
 def test_basic_auth_and_a_private_authority_on_a_real_prometheus(stack, tmp_path):
-    (certificate, key), password = self_signed(tmp_path), tmp_path / "password"
+    certificate, key, password = self_signed(tmp_path)[1], tmp_path / "key.pem", tmp_path / "password"
     web = {"tls_server_config": {"cert_file": certificate, "key_file": key}, "basic_auth_users": {"sre": ITS_HASH}}
     address = f"127.0.0.1:{free_port()}"
     stack.run(
@@ -118,7 +118,7 @@ def test_passing_failures_are_retried_after_the_pause_asked_for(stack):
 
 
 def test_a_refused_query_is_not_retried(stack):
-    server = Scripted(stack, (400, {"status": "error", "error": "parse error"}, {}))
+    server = Scripted(stack, (400, {"status": "error", "error": "parse error in memory_limit_bytes", "data": None}, {}))
     with pytest.raises(BadQuery, match="parse error"):
         client(server.url).query("up", GRID, 5)
     assert len(server.requests) == 1

@@ -8,7 +8,7 @@ import pytest
 from monitord.analysis.simulator import Fault, Fleet
 from monitord.config.loader import load_config
 from monitord.durations import DAY, HOUR
-from tests.prometheus.certificates import self_signed
+from tests.agent.receiver import self_signed
 from tests.prometheus.estate import Estate, past
 from tests.support.alerting import shipped, shipped_alertmanager, shipped_rules
 from tests.support.client import post_samples, report, request
@@ -41,7 +41,8 @@ class Machine:
     def __init__(self, stack):
         self._stack, self.port, key = stack, free_port(), stack.folder / "auth.key"
         self.url = f"https://127.0.0.1:{self.port}"
-        self.certificate, _ = self_signed(stack.folder)
+        _, self.certificate = self_signed(stack.folder)
+        (stack.folder / "key.pem").rename(f"{self.certificate}.key")  # where HAProxy looks for it
         self.tls = ssl.create_default_context(cafile=self.certificate)
         run_monitord("token", "init", key)
         self.writer, self.reader = (
@@ -180,6 +181,11 @@ def test_killing_a_replica_in_an_incident_neither_loses_nor_doubles_the_notifica
     eventually(lambda: "MonitordHostCritical" in notified("firing"))
     before = notified("firing")
     assert len(before) == len(set(before))
+
+    servers = [word for replica in replicas for word in ("--server", replica.url)]
+    assert run_monitord("maintenance", "web-9", "--for", "1h", *servers).returncode == 0
+    for replica in replicas:
+        eventually(lambda one=replica: one.metrics().value("monitord_host_state", host="web-9", state="maintenance"))
 
     replicas[0].kill()
     eventually(lambda: hook.alerts("firing", alertname="MonitordDown"))

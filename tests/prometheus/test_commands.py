@@ -1,6 +1,7 @@
 """`replay`, `evaluate` and `inspect` on days of history in a real Prometheus and a real VictoriaMetrics."""
 
 import csv
+import json
 import time
 
 import numpy as np
@@ -10,16 +11,20 @@ from tests.prometheus.estate import labels_of
 from tests.prometheus.history import DAY, create_blocks, import_into, lines, node_series
 from tests.support.machine import free_port
 from tests.support.processes import run_monitord
+from tests.support.stack import write_yaml
 from tests.support.waiting import eventually
 
 NOW = time.time()
 HOSTS = [f"web-{number}" for number in range(1, 9)]
-HOG = (NOW - 6 * 3600, NOW - 5 * 3600)
+HOGS = {"web-3": (NOW - 20 * 3600, NOW - 19 * 3600), "web-5": (NOW - 6 * 3600, NOW - 5 * 3600)}
 
 
 def texts():
     times = np.arange(NOW - 3 * DAY, NOW - 120, 60)
-    return (lines(node_series(labels_of(host), times, HOG if host == "web-3" else (0, 0)), times) for host in HOSTS)
+    for host in HOSTS:
+        yield lines(node_series(labels_of(host), times, HOGS.get(host, (0, 0))), times)
+    for host, (start, end) in HOGS.items():
+        yield lines({f'in_trouble{{instance="{host}"}}': (start < times) & (times <= end)}, times)
 
 
 @pytest.fixture(scope="module", params=["prometheus", "victoria_metrics"])
@@ -38,8 +43,15 @@ def test_replay_finds_the_fault_in_the_history(store, tmp_path):
     rows = list(csv.DictReader((tmp_path / "scores.csv").read_text().splitlines()))
     assert len(rows) == pytest.approx(len(HOSTS) * 3 * DAY / 300, rel=0.01)
     alerts = [row for row in rows if row["alert"] == "1"]
-    assert {row["host"] for row in alerts} == {"web-3"}
-    assert HOG[0] <= float(alerts[0]["timestamp"]) <= HOG[0] + 1800
+    first_alerts = {row["host"]: float(row["timestamp"]) for row in reversed(alerts)}
+    assert first_alerts == pytest.approx({host: start + 900 for host, (start, _) in HOGS.items()}, abs=900)
+
+
+def test_evaluate_takes_its_labels_from_a_query(store, tmp_path):
+    config = write_yaml(tmp_path / "monitord.yaml", {"prometheus": {"url": store.url, "incident_query": "in_trouble"}})
+    done = run_monitord("evaluate", "--config", config, "--prometheus", store.url, "--model", "gaussian", "--json")
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["test"]["f1"] > 0.8
 
 
 def test_inspect_reads_the_same_features(store):

@@ -7,6 +7,7 @@ import time
 import numpy as np
 import pytest
 
+from monitord.history.prometheus.hosts import shard_of
 from tests.prometheus.estate import Estate, past
 from tests.prometheus.history import DAY, import_into, lines
 from tests.support.client import report
@@ -89,7 +90,8 @@ def test_a_restart_catches_up_on_the_gap_alone(stack, prometheus):
     first, second = [line.split()[4] for line in daemon.log.splitlines() if "learning the last" in line]
     assert first == "2d"
     assert 4 <= int(second.removesuffix("s")) < 60
-    eventually(lambda: daemon.metrics().value("monitord_last_interval_hosts") and known(daemon) == scored(daemon))
+    eventually(lambda: daemon.metrics().value("monitord_last_interval_hosts") and known(daemon))
+    assert scored(daemon) == set(WEB)
 
 
 def test_agents_take_over_warmed_hosts_whatever_their_group(stack, prometheus):
@@ -132,6 +134,30 @@ def test_a_faulty_query_is_reported_and_the_rest_goes_on(stack, prometheus):
     daemon.signal(signal.SIGHUP)
     eventually(lambda: known(daemon) == {"db-1", "db-2"})
     assert not daemon.request("/api/v1/source").json()["problems"]
+
+
+def test_a_reload_hands_groups_to_another_shard_at_once(stack, prometheus):
+    daemon = stack.server(settings(prometheus.url, history="0"))
+    eventually(lambda: known(daemon) == set(FLEET))
+    write_yaml(daemon.config_file, settings(prometheus.url, shard={"index": shard_of("web", 3), "count": 3}))
+    daemon.signal(signal.SIGHUP)
+    eventually(lambda: known(daemon) == set(WEB))
+
+
+def test_agents_are_not_kept_waiting_for_an_unreachable_prometheus(stack):
+    daemon = stack.server({"interval": "1s"})
+    daemon.post([report("laptop", {"queue_length": 3})])
+    eventually(lambda: ups(daemon))
+    daemon.stop()
+    write_yaml(daemon.config_file, settings(f"http://127.0.0.1:{free_port()}"))
+    daemon.start()
+
+    def agent_is_scored():
+        daemon.post([report("laptop", {"queue_length": 3})])
+        return daemon.metrics().value("monitord_last_interval_hosts")
+
+    eventually(agent_is_scored)
+    assert daemon.metrics().value("monitord_source_up") == 0
 
 
 def test_a_dead_exporter_is_a_silent_host_and_a_lost_prometheus_is_not(stack):

@@ -22,7 +22,7 @@ def default_step(config: Config, seconds: float) -> float:
 
 def read_history(config: Config, start: float, end: float, step: float) -> Iterator[Samples]:
     """Chunks in order of time, each with the same features, at the multiples of `step` from `start` to before `end`."""
-    source, found = Source(config), False
+    source, found = Source(config, config.prometheus.incident_query), False
     with closing(source.client):
         for chunk in source.history(Grid.between(start, end, step)):
             if chunk.problems:

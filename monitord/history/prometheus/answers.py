@@ -62,10 +62,14 @@ class _Data(msgspec.Struct, rename="camel"):
 
 class Answer(msgspec.Struct, rename="camel"):
     status: str = ""
-    data: _Data = msgspec.field(default_factory=_Data)
+    given: _Data | None = msgspec.field(default=None, name="data")
     error: str = ""
     warnings: list[str] | None = None
     is_partial: bool = False
+
+    @property
+    def data(self) -> _Data:
+        return self.given or _Data()
 
 
 class _Series(msgspec.Struct, gc=False):

@@ -28,7 +28,9 @@ log = logging.getLogger(__name__)
 MAX_ANSWER_BYTES = 256 * 1024**2
 _CONNECT_SECONDS = 10
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 30.0
-_OVER_A_LIMIT = re.compile(r"too many|exceed|more than|limit|not enough memory|timed out|timeout", re.IGNORECASE)
+_OVER_A_LIMIT = re.compile(
+    r"\b(too many|exceed\w*|more than|limit|not enough memory|timed out|timeout)\b", re.IGNORECASE
+)
 _ANSWER = msgspec.json.Decoder(Answer)
 
 
@@ -112,7 +114,7 @@ class Client:
         except _Slow:
             cause = f"no answer within {format_duration(self._settings.timeout)} (prometheus.timeout)"
             raise TooMuch(cause) if divisible else _Passing(cause) from None
-        except (OSError, EOFError, zlib.error, http.client.HTTPException) as error:
+        except (OSError, EOFError, UnicodeError, zlib.error, http.client.HTTPException) as error:
             raise _Passing(self._quotable(getattr(error, "strerror", None) or str(error) or "no answer")) from None
         status = response.status
         if 300 <= status < 400:

@@ -9,6 +9,7 @@ import numpy as np
 
 from monitord.config.root import Config
 from monitord.durations import DAY, MINUTE
+from monitord.history.labelled import LabelledSamples
 from monitord.history.prometheus.answers import Floats, Grid, Labels, Matrix, TooMuch
 from monitord.history.prometheus.client import BadQuery, Client, Unreachable
 from monitord.history.prometheus.hosts import Naming, Roster, Target, Targets, merge
@@ -19,6 +20,7 @@ from monitord.samples import Samples
 log = logging.getLogger(__name__)
 
 NODE_EXPORTER = "node_exporter"  # stands for a feature's name in a problem of all the built-in queries
+_INCIDENTS = "the incidents"
 _CHUNK_SAMPLES = 50_000  # hosts × steps
 _SERVER_POINTS = 5_000_000  # a tenth of what Prometheus lets a query hold
 _MAX_STEPS = 10_000  # Prometheus refuses more than 11,000 points a series
@@ -39,7 +41,9 @@ class Chunk(NamedTuple):
 class Source:
     """It remembers each host's last scrape, so read it in order of time, from one thread. Raises `Unreachable`."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, incident_query: str | None = None) -> None:
+        """With `incident_query`, samples are labelled 1 where it gives their host a value other than 0."""
+        self._incident_query = incident_query
         self.client = Client(config.prometheus)
         self._settings = config.prometheus
         self._naming = Naming(config)
@@ -118,6 +122,7 @@ class Source:
         if targets.problem:
             problems[NODE_EXPORTER] = f"in node_exporter's series, {targets.problem}"
         wanted = self._narrowed(targets) | {name: query.expression for name, query in own.items()}
+        wanted |= {_INCIDENTS: self._incident_query} if self._incident_query else {}
         answers = self._ask_all(wanted, grid, attempts, problems)
 
         columns = {name: targets.values(answers[name]) for name in self._built_in if name in answers}
@@ -137,6 +142,8 @@ class Source:
         self._widest = max([1, *(len(answer.labels) for answer in everything)])
         self._unanswered -= {name for name, answer in answers.items() if answer.labels} | problems.keys()
         samples = self._samples(roster, grid, targets.clock, own_clocks, columns)
+        if _INCIDENTS in answers:
+            samples = _labelled(samples, answers[_INCIDENTS], roster, grid)
         labels = {member.host: member.labels for member in roster.members} if self._settings.labels else {}
         return Chunk(grid.end, samples, labels, roster.foreign, problems, any(one.partial for one in everything))
 
@@ -214,6 +221,15 @@ class Source:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
         return answers
+
+
+def _labelled(samples: Samples, incidents: Matrix, roster: Roster, grid: Grid) -> LabelledSamples:
+    rows, truth = roster.find(incidents.labels), np.zeros((len(samples.hosts), grid.steps))
+    np.maximum.at(truth, rows[rows >= 0], np.abs(incidents.values[rows >= 0]) > 0)
+    labels = truth[samples.host_index, np.searchsorted(grid.times, samples.times)]
+    return LabelledSamples(
+        samples.hosts, samples.groups, samples.features, samples.host_index, samples.times, samples.values, labels
+    )
 
 
 def _padded(values: Floats, rows: int) -> Floats:
