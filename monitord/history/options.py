@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 
 def print_note(text: str) -> None:
-    print(f"note: {text}", file=sys.stderr)
+    over_progress_bar = "\r\x1b[K" * sys.stderr.isatty()
+    print(f"{over_progress_bar}note: {text}", file=sys.stderr)
 
 
 @dataclass(frozen=True)

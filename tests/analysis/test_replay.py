@@ -1,6 +1,8 @@
 import csv
 import gzip
+import json
 import time
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -9,10 +11,13 @@ from monitord.analysis.replay import Rows
 from monitord.analysis.replay_summary import Catch, Tally
 from monitord.analysis.simulator import FEATURES, MONDAY, Fault, Fleet
 from monitord.cli import main
+from monitord.config.loader import load_config
 from monitord.durations import DAY, HOUR, WEEK
+from monitord.server.daemon import Daemon
 from tests.support.processes import run_monitord
 
 MODELS = ["adaptive", "gaussian", "multivariate"]
+VERDICT = ("log_p", "score", "alert", "critical")
 HOG = Fault("cpu_hog", ["web-2"], MONDAY + 2.5 * DAY, 2 * HOUR)
 
 
@@ -51,7 +56,7 @@ def column(scores, name):
 
 def assert_same_scores(scores, expected):
     assert [(row["timestamp"], row["host"]) for row in scores] == [(row["timestamp"], row["host"]) for row in expected]
-    for name in ("log_p", "score", "alert", "critical"):
+    for name in VERDICT:
         np.testing.assert_allclose(column(scores, name), column(expected, name), rtol=1e-3, atol=1e-3)
 
 
@@ -112,6 +117,36 @@ def test_it_agrees_with_the_live_daemon(stack, replay):
         time.sleep(0.2)
         live = daemon.metrics().by("host", "monitord_host_log_probability")
     assert live == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_it_agrees_with_the_daemon_through_an_incident(replay, fleet, model, tmp_path):
+    """The daemon's own ingest and scoring, an interval at a time, on a simulated clock."""
+    header, rows = fleet
+    scores, live = replay(header, rows, "--model", model), {}
+    config = load_config(
+        None, {"interval": "5m", "detection.model": model, "server.state_dir": str(tmp_path / "state")}
+    )
+    daemon = Daemon(config)
+    daemon.core.load()
+    for start, batch in groupby(rows, key=lambda row: row[0]):
+        reports = [
+            {"host": host, "group": group, "sent_at": start, "samples": [{"timestamp": start, "features": features}]}
+            for _, host, group, *values, _ in batch
+            for features in [dict(zip(FEATURES, values, strict=True))]
+        ]
+        daemon.ingest.open_since = start
+        daemon.ingest.accept(json.dumps(reports).encode(), None, start + 1)
+        daemon.core.receive(daemon.ingest.take(), start + 1)
+        daemon.core.advance(start + 300, alerting=True)
+        daemon.ingest.interval_done(*daemon.core.census())
+        hosts = daemon.core.engine.hosts
+        for host, slot in hosts.slots.items():
+            live[start, host] = [getattr(hosts, name)[slot] for name in VERDICT]
+    daemon.core.close()
+    assert column(scores, "alert").any()
+    expected = [live[float(row["timestamp"]), row["host"]] for row in scores]
+    np.testing.assert_allclose(np.transpose([column(scores, name) for name in VERDICT]), expected, rtol=1e-3, atol=1e-3)
 
 
 def test_samples_within_an_interval_are_averaged(replay):
