@@ -53,8 +53,8 @@ def _split(arguments: argparse.Namespace, config: "Config") -> "Split":
 
     given = [arguments.train, arguments.validation, arguments.test]
     if not any(given):
-        if arguments.prometheus and not arguments.incidents:
-            raise UserError("Prometheus has no labels; list the known incidents as host,start,end and give --incidents")
+        if arguments.prometheus and not (arguments.incidents or config.prometheus.incident_query):
+            raise UserError("Prometheus history has no labels; give --incidents, or set prometheus.incident_query")
         table = load_table(arguments, config)
         if arguments.incidents:
             table = label_incidents(table, arguments.incidents, config)

@@ -7,7 +7,7 @@ from monitord.analysis.evaluation.candidates import Candidate, outcome_of
 from monitord.analysis.evaluation.splits import Split
 from monitord.analysis.evaluation.thresholds import sweep
 from monitord.config.root import Config
-from monitord.detect.adaptive import threshold_for
+from monitord.detect.adaptive.tuning import threshold_for
 from monitord.detect.arrays import Floats
 from monitord.detect.engine import Engine
 from monitord.detect.inbox import tick_of
