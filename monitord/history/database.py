@@ -52,6 +52,7 @@ def open_database() -> Iterator[Database]:
         settings: dict[str, Any] = {
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
+            "threads": 1,  # more cost more CPU in all, and each needs its own buffers under a memory limit
             "temp_directory": f"{scratch}/spill",
         }
         with duckdb.connect(config=settings) as connection:

@@ -17,7 +17,6 @@ from monitord.history.database import Database, literal
 
 MAX_COLUMNS = 2000
 _HEAD_LINES = 100
-_SMALL_FILE = 16_000_000
 _SEPARATORS = "\t;,|"  # on a tie the earlier wins: a file with semicolons may have decimal commas too
 _FORMATS = {".parquet": "parquet", ".pq": "parquet", ".jsonl": "json", ".ndjson": "json", ".json": "json"}
 _NATIVE_COMPRESSION = {".gz": "gzip", ".zst": "zstd"}
@@ -25,7 +24,8 @@ _UNPACKERS: dict[str, Callable[[Any], Any]] = {".bz2": bz2.open, ".xz": lzma.ope
 _UNSUPPORTED = (".xlsx", ".xls", ".ods", ".zip", ".7z", ".tar", ".tgz")
 _NUMERIC_TYPE = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|BOOLEAN|DECIMAL\(.*\)")
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
-_CSV = "auto_detect = false, header = false, strict_mode = false, null_padding = true"
+_CSV = """auto_detect = false, header = false, strict_mode = false, null_padding = true, parallel = false,
+    buffer_size = 2100000"""  # just above the longest line that DuckDB takes; a larger buffer is slower
 
 
 @dataclass(frozen=True)
@@ -60,9 +60,7 @@ def open_sheet(database: Database, path: Path, headings: Collection[str]) -> She
     source = f"{literal(str(local))}, hive_partitioning = false"
     compression = f"compression = '{_NATIVE_COMPRESSION.get(packing, 'uncompressed')}'"
     if kind not in _FORMATS:
-        # Threads gain nothing on a small file, and with them a quoted cell may not hold a line break.
-        parallel = f"parallel = {local.stat().st_size > _SMALL_FILE}"
-        return _delimited(database, path, f"{source}, {compression}, {parallel}, {_CSV}", headings)
+        return _delimited(database, path, f"{source}, {compression}, {_CSV}", headings)
     if _FORMATS[kind] == "parquet":
         return _typed(database, path, f"read_parquet({source})")
     keys = database.rows(f"DESCRIBE FROM read_json({source}, {compression}, sample_size = -1, maximum_depth = 1)")
@@ -84,7 +82,7 @@ def _typed(database: Database, path: Path, reader: str) -> Sheet:
 
 
 def _delimited(database: Database, path: Path, source: str, headings: Collection[str]) -> Sheet:
-    whole_lines = "delim = '\x02', quote = '', escape = '', columns = {'line': 'VARCHAR'}, buffer_size = 2100000"
+    whole_lines = "delim = '\x02', quote = '', escape = '', columns = {'line': 'VARCHAR'}"
     lines = f"read_csv({source}, {whole_lines})"
     head = [line or "" for (line,) in database.rows(f"FROM {lines} LIMIT {_HEAD_LINES}")]
     if not any(line.strip() for line in head):

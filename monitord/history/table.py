@@ -129,7 +129,6 @@ def open_in_time_order(
 ) -> Iterator[TimeOrderedTable]:
     options = options or TableOptions()
     with open_database() as database:
-        database.run("SET threads = 1")  # more would each need buffers under the memory limit, and cost more CPU
         readings = gather(database, paths, config, options, _SPILL_ABOVE_MIB)
         if not readings.timed:
             raise UserError(f"{paths[0]}: no timestamp column found; name it with --time-column")
