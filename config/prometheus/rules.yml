@@ -25,6 +25,8 @@ groups:
         unless on (job, instance, host) (max_over_time(timestamp(monitord_host_critical)[10m:15s])
           < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
           and on (job, instance) up == 0)
+        unless on (job, instance, host) (last_over_time(monitord_host_critical[10m])
+          and on (job, instance) up == 0 and on (group) monitord_group_event)
         unless on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
         unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
       )
@@ -59,6 +61,8 @@ groups:
           unless on (job, instance, host) (max_over_time(timestamp(monitord_host_critical)[10m:15s])
             < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
             and on (job, instance) up == 0)
+          unless on (job, instance, host) (last_over_time(monitord_host_critical[10m])
+            and on (job, instance) up == 0 and on (group) monitord_group_event)
           and on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
           unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
         )

@@ -80,9 +80,10 @@ STORIES = {
     "replicas raise one alert, which follows the one that lives": (
         daemon(up="1x4 0x25")
         | daemon("b")
-        | host(up="1x4 stale", anomalous="1x4 stale")
-        | host(ON_B, up="1x30", anomalous="1x5 0x20"),
-        [firing(4, ANOMALOUS), firing(5, ANOMALOUS), firing(6)],
+        | {named("monitord_group_event", A | ON_B | {"group": "web"}): "0x30"}
+        | host(up="1x4 stale", anomalous="1x4 stale", critical="1x4 stale")
+        | host(ON_B, up="1x30", anomalous="1x5 0x20", critical="1x5 stale"),
+        [firing(4, ANOMALOUS, CRITICAL), firing(5, ANOMALOUS, CRITICAL), firing(6)],
     ),
     "a host that moved to another shard is neither silent nor sick for ever": (
         daemon()

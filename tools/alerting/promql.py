@@ -28,12 +28,15 @@ SAME_HOST = "on (job, instance, host)"
 # A daemon that has lost a host which another one hears, as after a move between shards, has no say about it.
 NOT_MOVED = f'unless {SAME_HOST} (monitord_host_state{{state="silent"}} and on (host) monitord_host_up == 1)'
 FLAGGED = f"{held('monitord_host_anomalous')} == 1"
-# Only flagged hosts have this series, so it is held only if the daemon's last good scrape still had it.
+# Only flagged hosts have this series, so its absence is news too. It is held only if the daemon's last good scrape
+# still had it, and no running daemon has the group.
 CRITICAL = (
     f"{held('monitord_host_critical')} == 1",
     f"unless {SAME_HOST} ({_last_seen('monitord_host_critical')}",
     f"  < on (job, instance) group_left () max by (job, instance) ({_last_seen('monitord_interval_seconds')})",
     "  and on (job, instance) up == 0)",
+    f"unless {SAME_HOST} (last_over_time(monitord_host_critical[{HOLD}])",
+    "  and on (job, instance) up == 0 and on (group) monitord_group_event)",
 )
 FOLDED = f"{SAME_HOST} {held('monitord_host_folded')} == 1"
 GROUP_EVENT = f"{held('monitord_group_event', 'group')} == 1"
