@@ -56,9 +56,9 @@ def _share(name: str, title: str, min_deviation: float, direction: Direction) ->
     return Feature(name, title, "ratio", min_deviation=min_deviation, direction=direction)
 
 
-def _logged(name: str, title: str, unit: Unit, min_deviation: float, direction: Direction) -> Feature:
-    """Rates vary by factors, so they are modelled as logarithms; the offset flattens what is too small to matter."""
-    return Feature(name, title, unit, "log", min_deviation, min_deviation=min_deviation, direction=direction)
+def _logged(name: str, title: str, unit: Unit, idle: float, min_deviation: float, direction: Direction) -> Feature:
+    """Rates vary by factors, so they are modelled as logarithms; below `idle` a value is as good as 0."""
+    return Feature(name, title, unit, "log", idle, min_deviation=min_deviation, direction=direction)
 
 
 CPU_NETWORK_RATIO = Ratio(
@@ -71,27 +71,27 @@ CPU_NETWORK_RATIO = Ratio(
 CATALOGUE = {
     feature.name: feature
     for feature in (
-        _share("cpu_busy_ratio", "CPU busy", 0.03, "both"),
-        _share("cpu_iowait_ratio", "CPU I/O wait", 0.02, "up"),
-        _share("cpu_steal_ratio", "CPU steal", 0.02, "up"),
-        _logged("load_per_core", "load per core", "none", 0.2, "up"),
-        _share("memory_used_ratio", "memory used", 0.03, "up"),
-        _logged("swap_bytes_per_second", "swap traffic", "bytes_per_second", 1e5, "up"),
-        _logged("disk_accesses_per_second", "disk accesses", "per_second", 5, "both"),
-        _logged("disk_read_bytes_per_second", "disk reads", "bytes_per_second", 1e5, "both"),
-        _logged("disk_write_bytes_per_second", "disk writes", "bytes_per_second", 1e4, "both"),
-        _logged("disk_latency_seconds", "disk latency", "seconds", 0.002, "up"),
-        _logged("network_receive_bytes_per_second", "network in", "bytes_per_second", 1e3, "both"),
-        _logged("network_transmit_bytes_per_second", "network out", "bytes_per_second", 1e3, "both"),
-        _logged("network_errors_per_second", "network errors", "per_second", 1, "up"),
-        _logged("tcp_retransmits_per_second", "TCP retransmits", "per_second", 5, "up"),
-        _logged("context_switches_per_second", "context switches", "per_second", 500, "both"),
+        _share("cpu_busy_ratio", "CPU busy", 0.08, "both"),
+        _share("cpu_iowait_ratio", "CPU I/O wait", 0.03, "up"),
+        _share("cpu_steal_ratio", "CPU steal", 0.03, "up"),
+        _logged("load_per_core", "load per core", "none", 0.2, 0.2, "up"),
+        _share("memory_used_ratio", "memory used", 0.025, "up"),
+        _logged("swap_bytes_per_second", "swap traffic", "bytes_per_second", 1e4, 1e5, "up"),
+        _logged("disk_accesses_per_second", "disk accesses", "per_second", 0.1, 5, "both"),
+        _logged("disk_read_bytes_per_second", "disk reads", "bytes_per_second", 1e4, 7e4, "both"),
+        _logged("disk_write_bytes_per_second", "disk writes", "bytes_per_second", 100, 4e4, "both"),
+        _logged("disk_latency_seconds", "disk latency", "seconds", 0.0003, 0.0005, "up"),
+        _logged("network_receive_bytes_per_second", "network in", "bytes_per_second", 500, 1e4, "both"),
+        _logged("network_transmit_bytes_per_second", "network out", "bytes_per_second", 500, 1e4, "both"),
+        _logged("network_errors_per_second", "network errors", "per_second", 1, 1, "up"),
+        _logged("tcp_retransmits_per_second", "TCP retransmits", "per_second", 5, 5, "up"),
+        _logged("context_switches_per_second", "context switches", "per_second", 100, 500, "both"),
         Feature(
             "cpu_network_ratio",
             "CPU per MB/s of traffic",
             transform="log",
             offset=0.1,
-            min_deviation=0.1,
+            min_deviation=1.0,
             direction="up",
             ratio=CPU_NETWORK_RATIO,
         ),

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
@@ -31,6 +32,7 @@ INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are small, and idle threads burn CPU
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="monitord", description="Finds the sick machine in a fleet.")
     parser.add_argument("--version", action="version", version=f"monitord {__version__}")

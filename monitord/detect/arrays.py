@@ -38,7 +38,46 @@ def carry_forward(values: NDArray[Any], known: Bools, carry: NDArray[Any]) -> ND
         return np.where(known, values, carry)
     steps, width = values.shape
     source = scan(np.maximum, known * np.arange(1, steps + 1)[:, None], np.zeros(width, np.intp))
-    return np.concatenate([carry[None], values])[source, np.arange(width)]
+    filled: NDArray[Any] = np.concatenate([carry[None], values])[source, np.arange(width)]
+    return filled
+
+
+def last_known(values: Floats, known: Bools, otherwise: Floats) -> Floats:
+    """[F, H]: each host's `values` [T, F, H] at its last `known` [T, H] step."""
+    if known[-1].all():
+        return np.asarray(values[-1])
+    last = len(known) - 1 - known[::-1].argmax(axis=0)
+    return np.where(known.any(axis=0), values[last, :, np.arange(len(last))].T, otherwise)
+
+
+def follow(targets: Floats, pull: Floats, carry: Floats, drops: bool = False) -> Floats:
+    """The exponential average r ← r + pull × (target − r) down the first axis, from `carry`.
+
+    If it `drops`, it never stays above its target: it measures how high the target has been *held*.
+
+    >>> follow(np.array([[8.0], [8.0], [1.0]]), np.full((3, 1), 0.5), np.zeros(1), drops=True).ravel().tolist()
+    [4.0, 6.0, 1.0]
+    """
+    if len(targets) == 1 or carry.size >= _WIDE:
+        result = np.empty((len(targets), *carry.shape), carry.dtype)
+        for target, share, out in zip(targets, pull, result, strict=True):
+            np.subtract(target, carry, out=out)
+            out *= share
+            out += carry
+            carry = np.minimum(out, target, out=out) if drops else out
+        return result
+    # A step is the map r → min(cap, keep × r + gain). Such maps compose, so log₂ T passes do all T steps.
+    shape = (len(targets), *carry.shape)
+    keep, gain, cap = (np.broadcast_to(array, shape).copy() for array in (1 - pull, pull * targets, targets))
+    reach = 1
+    while reach < len(targets):
+        if drops:
+            np.minimum(cap[reach:], keep[reach:] * cap[:-reach] + gain[reach:], out=cap[reach:])
+        gain[reach:] += keep[reach:] * gain[:-reach]
+        keep[reach:] *= keep[:-reach]
+        reach *= 2
+    gain += keep * carry
+    return np.minimum(gain, cap) if drops else gain
 
 
 def streak(grows: Bools, breaks: Bools, seconds: Floats, carry: Floats) -> Floats:

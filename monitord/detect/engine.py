@@ -8,8 +8,10 @@
 Results do not depend on how samples are split between calls. The engine is not thread-safe.
 """
 
+import fnmatch
+import glob
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
 from itertools import repeat
 from typing import NamedTuple
 
@@ -59,7 +61,9 @@ class Engine:
             present = ~np.isnan(batch.values[0])
             if not present.all():
                 present = ~np.isnan(batch.values).all(axis=0)
-            group.note_features((batch.features[index] for index in np.flatnonzero(present)), float(batch.times.max()))
+            group.note_features(
+                (batch.features[index] for index in np.flatnonzero(present).tolist()), float(batch.times.max())
+            )
             group.inbox.append(batch)
 
     def advance(self, now: float, alerting: bool = True) -> Iterator[Verdicts]:
@@ -92,12 +96,13 @@ class Engine:
         """After a stop, a pause or a step of the clock: goes on from `now`, and gives hosts time to be heard again."""
         hosts, interval = self.hosts, self.config.interval
         self.closed_until = int(tick_of(now, interval)) * interval
-        for times in (hosts.first_seen, hosts.last_seen, hosts.last_heard):
-            times[times > now] = self.closed_until - interval
+        for times in (hosts.first_seen, hosts.last_seen, hosts.last_heard, hosts.alert_since):
+            times[np.isfinite(times) & (times > now)] = self.closed_until - interval
         for group in self.groups.values():
             slots = group.members.slots[hosts.status[group.members.slots] != Status.SILENT]
             grace = now + lifecycle.silence_limit(group.settings)
-            hosts.excused_until[slots] = np.maximum(hosts.excused_until[slots], grace)
+            longest = max(grace, now + group.settings.reboot_grace)
+            hosts.excused_until[slots] = np.clip(hosts.excused_until[slots], grace, longest)
 
     def excuse(self, names: Iterable[str], until: float) -> None:
         """These hosts do not fall silent before `until`, which replaces an earlier excuse."""
@@ -171,7 +176,7 @@ class Engine:
         used = np.zeros(count, np.bool_)
         used[samples.host_index] = True
         slots = np.fromiter(map(hosts.slots.get, samples.hosts, repeat(-1)), np.intp, count)
-        if len(new := np.flatnonzero(used & (slots < 0))):
+        if new := np.flatnonzero(used & (slots < 0)).tolist():
             hosts.add(list(dict.fromkeys(samples.hosts[index] for index in new)))
             slots[new] = [hosts.slots[samples.hosts[index]] for index in new]
         current = list(map(hosts.groups.__getitem__, slots.tolist()))
@@ -195,8 +200,15 @@ class Engine:
     def _cover(self, group: PeerGroup, slots: Ints) -> None:
         for window in self._maintenance:
             if window.group in (None, group.name):
-                covered = [slot for slot in slots.tolist() if fnmatchcase(self.hosts.names[slot], window.hosts)]
+                covered = self._matching(window.hosts, group, slots)
                 self.hosts.maintenance_until[covered] = np.maximum(self.hosts.maintenance_until[covered], window.until)
+
+    def _matching(self, pattern: str, group: PeerGroup, slots: Ints) -> list[int]:
+        if glob.has_magic(pattern):
+            matches = re.compile(fnmatch.translate(pattern)).match
+            return [slot for slot in slots.tolist() if matches(self.hosts.names[slot])]
+        slot = self.hosts.slots.get(pattern)
+        return [slot] if slot is not None and self.hosts.groups[slot] == group.name else []
 
     def _take_due(self, group: PeerGroup, until: float) -> list[Arrivals]:
         due: list[Arrivals] = []

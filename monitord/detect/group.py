@@ -6,7 +6,8 @@ import numpy as np
 
 from monitord.config.detection import Detection
 from monitord.detect import alerts
-from monitord.detect.arrays import Floats, Ints, State, carry_forward, scan
+from monitord.detect.adaptive.model import AdaptiveModel
+from monitord.detect.arrays import Floats, Ints, State, carry_forward, last_known
 from monitord.detect.hosts import Hosts
 from monitord.detect.inbox import Arrivals, Averages
 from monitord.detect.incidents import Incidents
@@ -14,9 +15,6 @@ from monitord.detect.model import Block, Model
 from monitord.detect.schema import Schema
 from monitord.detect.table import Table, per_feature, per_host
 from monitord.detect.verdicts import Band, Ending, Event, Reason, Verdicts
-from monitord.durations import MINUTE
-
-_SLOWEST_PACE = MINUTE  # a host that reports less often than the interval still counts for the time in between
 
 
 class Members(Table):
@@ -26,12 +24,11 @@ class Members(Table):
 
 
 def _new_model(settings: Detection) -> Model:
-    # Imported here because the classic models need scipy, which a default daemon should not have to hold.
-    from monitord.detect.classic import ClassicModel
+    if settings.model == "adaptive":
+        return AdaptiveModel()
+    from monitord.detect.classic import ClassicModel  # needs scipy, which a default daemon should not have to hold
 
-    return ClassicModel(
-        settings if settings.model != "adaptive" else __import__("msgspec").structs.replace(settings, model="gaussian")
-    )
+    return ClassicModel(settings)
 
 
 class PeerGroup:
@@ -73,7 +70,7 @@ class PeerGroup:
         self.model.hosts.grow(self.members.size)
         if previous:
             their_rows = self._hosts.row[slots]
-            had = ~np.isnan(previous.members.latest[:, their_rows]).all(axis=1)
+            had = ~np.all(np.isnan(previous.members.latest[:, their_rows]), axis=1)
             for feature, present in zip(previous.schema.features, had, strict=True):
                 if present and feature.name in previous.reported_at:
                     self.note_features([feature.name], previous.reported_at[feature.name])
@@ -115,7 +112,7 @@ class PeerGroup:
         alert, critical = (
             alerts.flag(level if alerting else level * np.nan, block.seconds, was_on, streaks, fire, clear)
             for level, was_on, streaks in (
-                (score, block.alerting, self.members.streaks[0]),
+                (score, hosts.alert[slots], self.members.streaks[0]),
                 (urgency, hosts.critical[slots], self.members.streaks[1]),
             )
         )
@@ -192,18 +189,14 @@ class PeerGroup:
             padded[steps, samples.rows] = complete
             complete = padded
         values = np.ascontiguousarray(complete.reshape(len(times), len(slots), -1).swapaxes(1, 2))
-        seen = ~np.isnan(values).all(axis=1)
-        last = len(times) - 1 - seen[::-1].argmax(axis=0)
-        latest = values[0] if len(times) == 1 else values[last, :, np.arange(len(slots))].T
-        np.copyto(self.members.latest, latest, where=seen.any(axis=0))
+        reported = ~np.all(np.isnan(values), axis=1)
+        self.members.latest[...] = last_known(values, reported, self.members.latest)
 
         modelled = self.schema.modelled(values)
         if (resting := times[:, None] < hosts.maintenance_until[slots]).any():
-            seen &= ~resting
             np.copyto(modelled, np.nan, where=resting[:, None])
-        before = hosts.last_seen[slots]
-        last_seen = scan(np.maximum, np.where(seen, times[:, None], -np.inf), before)
-        hosts.last_seen[slots] = last_seen[-1]
-        gap = times[:, None] - np.concatenate([before[None], last_seen[:-1]])
-        seconds = np.where(gap <= max(interval, _SLOWEST_PACE), np.maximum(gap, interval), interval) * seen
-        return values, Block(times, modelled, seen, gap, seconds, hosts.alert[slots])
+        block = Block.of(times, modelled, hosts.last_seen[slots], interval)
+        hosts.last_seen[slots] = np.maximum(
+            np.where(block.seen, times[:, None], -np.inf).max(axis=0), hosts.last_seen[slots]
+        )
+        return values, block

@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from monitord.config.detection import Detection
-from monitord.detect.arrays import Bools, Floats, Ints, State
+from monitord.detect.arrays import Bools, Floats, Ints, State, scan
 from monitord.detect.table import Table
 from monitord.features import Feature
+
+_SLOWEST_PACE = 90.0  # a host that reports less often than the interval still counts for the seconds in between
 
 
 class Block(NamedTuple):
@@ -17,7 +21,16 @@ class Block(NamedTuple):
     seen: Bools  # [T, H], whether the host has any value
     gap: Floats  # [T, H], seconds since the host's previous sample; infinite before its first
     seconds: Floats  # [T, H], the time that the sample stands for; 0 where there is none
-    alerting: Bools  # [H], as the block starts
+
+    @classmethod
+    def of(cls, times: Floats, values: Floats, last_seen: Floats, interval: float) -> "Block":
+        seen = ~np.all(np.isnan(values), axis=1)
+        sampled = scan(np.maximum, np.where(seen, times[:, None], -np.inf), last_seen)
+        gap = np.maximum(times[:, None] - np.concatenate([last_seen[None], sampled[:-1]]), interval)
+        return cls(times, values, seen, gap, np.where(gap <= _SLOWEST_PACE, gap, interval) * seen)
+
+    def part(self, start: int, end: int | None) -> "Block":
+        return Block(*(array[start:end] for array in self))
 
 
 class Scores(NamedTuple):
@@ -38,9 +51,12 @@ class Expectation(NamedTuple):
 
 
 class Model(Protocol):
-    hosts: Table  # the group adds, removes and moves its rows
     fire_after: float  # the persistence and hysteresis that suit this model's score, in seconds
     clear_after: float
+
+    @property
+    def hosts(self) -> Table:
+        """The group adds, removes and moves its rows."""
 
     def configure(self, settings: Detection, features: Sequence[Feature], sources: Ints) -> None:
         """Feature i continues what was learnt for feature `sources[i]`, or starts anew where that is -1."""

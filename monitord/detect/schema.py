@@ -7,6 +7,7 @@ import numpy as np
 from monitord.config.detection import Detection
 from monitord.detect.arrays import Floats, Ints
 from monitord.detect.transforms import backward, forward
+from monitord.features import Ratio
 from monitord.samples import MAX_MAGNITUDE
 
 
@@ -16,7 +17,7 @@ class Schema:
     def __init__(self, settings: Detection, reported: Iterable[str]) -> None:
         self.reported = frozenset(reported)
         names = set(self.reported)
-        self._ratios = {}
+        self._ratios: dict[str, Ratio] = {}
         waiting = settings.ratios()
         while derivable := [name for name, ratio in waiting.items() if names.issuperset(ratio.inputs)]:
             self._ratios |= {name: waiting.pop(name) for name in derivable}

@@ -1,7 +1,9 @@
 """State kept as arrays with an entry per host, or per feature and host."""
 
+import copy
+import itertools
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -9,23 +11,29 @@ from numpy.typing import DTypeLike, NDArray
 from monitord.detect.arrays import Ints, State
 
 _GROWTH = 1.25
+_PIECE = 2048  # hosts; work on this many stays near the CPU's cache
 
 
 class _Column(NamedTuple):
     dtype: DTypeLike
     fill: float
     depth: tuple[int, ...]
-    per_feature: bool
+    feature_axes: int
 
 
 def per_host(dtype: DTypeLike, fill: float = 0, depth: tuple[int, ...] = ()) -> Any:
     """Declares a `Table` attribute of shape [*depth, H]."""
-    return _Column(dtype, fill, depth, per_feature=False)
+    return _Column(dtype, fill, depth, feature_axes=0)
 
 
 def per_feature(dtype: DTypeLike, fill: float = 0, depth: tuple[int, ...] = ()) -> Any:
     """Declares a `Table` attribute of shape [*depth, F, H]."""
-    return _Column(dtype, fill, depth, per_feature=True)
+    return _Column(dtype, fill, depth, feature_axes=1)
+
+
+def per_pair(dtype: DTypeLike) -> Any:
+    """Declares a `Table` attribute of shape [F, F, H]."""
+    return _Column(dtype, 0, (), feature_axes=2)
 
 
 class Table:
@@ -65,22 +73,43 @@ class Table:
     def arrange_features(self, sources: Ints) -> None:
         """Feature i becomes what feature `sources[i]` was, or starts blank where that is -1."""
         self.width = len(sources)
-        for name, column in self._per_feature():
-            old = self._storage[name]
-            self._storage[name] = self._blank(column, old.shape[-1])
-            for target in np.flatnonzero(sources >= 0):
-                self._storage[name][..., target, :] = old[..., sources[target], :]
-            delattr(self, name)
+        kept = np.flatnonzero(sources >= 0)
+        for name, column in self._columns.items():
+            if column.feature_axes:
+                old = self._storage[name]
+                new = self._storage[name] = self._blank(column, old.shape[-1])
+                for place in itertools.product(kept, repeat=column.feature_axes):
+                    new[..., *place, :] = old[..., *sources[list(place)], :]
+                delattr(self, name)
         self._expose()
 
     def copy_from(self, other: "Table", their_rows: Ints, rows: Ints, sources: Ints) -> None:
         """Takes over hosts of a table of the same kind; `sources` maps features as in `arrange_features`."""
-        shared = np.flatnonzero(sources >= 0)[:, None]
+        shared = np.flatnonzero(sources >= 0)
         for name, column in self._columns.items():
-            if column.per_feature:
-                self._storage[name][..., shared, rows] = other._storage[name][..., sources[shared], their_rows]
-            else:
-                self._storage[name][..., rows] = other._storage[name][..., their_rows]
+            ours = np.ix_(*[shared] * column.feature_axes, rows)
+            theirs = np.ix_(*[sources[shared]] * column.feature_axes, their_rows)
+            self._storage[name][..., *ours] = other._storage[name][..., *theirs]
+
+    def pieces(self, rows: Ints) -> Iterator[tuple[int, Self]]:
+        """Tables of a few of the ascending `rows` each, with their place in `rows`. Changes reach this table."""
+        if len(rows) == self.size <= _PIECE:
+            yield 0, self
+            return
+        for first in range(0, len(rows), _PIECE):
+            some = rows[first : first + _PIECE]
+            in_a_row = some[-1] - some[0] == len(some) - 1
+            piece = copy.copy(self)
+            piece.size = len(some)
+            piece._storage = {
+                name: array[..., some[0] : some[-1] + 1] if in_a_row else array.take(some, axis=-1)
+                for name, array in self._storage.items()
+            }
+            piece._expose()
+            yield first, piece
+            if not in_a_row:
+                for name, array in piece._storage.items():
+                    self._storage[name][..., some] = array
 
     def state(self) -> State:
         return {name: getattr(self, name) for name in self._columns}
@@ -94,11 +123,8 @@ class Table:
             self._storage[name] = array
         self._expose()
 
-    def _per_feature(self) -> Iterator[tuple[str, _Column]]:
-        return ((name, column) for name, column in self._columns.items() if column.per_feature)
-
     def _shape(self, column: _Column, size: int) -> tuple[int, ...]:
-        return (*column.depth, self.width, size) if column.per_feature else (*column.depth, size)
+        return (*column.depth, *[self.width] * column.feature_axes, size)
 
     def _blank(self, column: _Column, capacity: int) -> NDArray[Any]:
         return np.full(self._shape(column, capacity), column.fill, column.dtype)

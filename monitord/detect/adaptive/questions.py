@@ -1,0 +1,98 @@
+"""The questions that a host's own past answers: their edges and scales for a period, and each sample's evidence."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from monitord.detect.adaptive import baseline, tuning
+from monitord.detect.adaptive.levels import Levels
+from monitord.detect.adaptive.memory import (
+    BRIEF,
+    CREEP,
+    JUMP,
+    LAGGED,
+    LARGEST,
+    SHIFT,
+    SPIKE,
+    SUSTAINED,
+    TIME_OF_DAY,
+    Memory,
+)
+from monitord.detect.adaptive.scales import Scales, gain_of
+from monitord.detect.arrays import Floats
+from monitord.detect.moments import Moments
+from monitord.durations import DAY
+
+DENSITY_FLOOR = 0.2  # of an alerting scale's floor: the density also describes changes too small to alert on
+
+
+class Answers(NamedTuple):
+    """Evidence [T, F, H], by question."""
+
+    jump: Floats
+    spike: Floats
+    shift: Floats  # creep included
+    time_of_day: Floats
+
+
+def prepare(memory: Memory, scales: Scales, now: float) -> None:
+    """Derives the edges and gains of the period that holds `now`."""
+    moments, records = Moments(*memory.moments), np.maximum(memory.records, -LARGEST)
+    mean, variance = moments.mean, moments.variance
+    signed_mean = np.stack([mean, -mean])
+    hour, hour_known = baseline.hour_edges(memory, int(baseline.hour_slot(now)))
+    hour = np.maximum(hour, -LARGEST)
+    roomy_hour = hour + tuning.HOUR_MARGIN * np.maximum(hour - signed_mean, 0)
+
+    memory.edges[JUMP], memory.edges[TIME_OF_DAY], memory.edges[CREEP] = roomy_hour, hour, records[LAGGED]
+    np.maximum(records[BRIEF], roomy_hour, out=memory.edges[SPIKE])
+    np.maximum(records[SUSTAINED], hour, out=memory.edges[SHIFT])
+
+    floors = scales.floors(np.maximum(records[SUSTAINED, 0], mean), mean, variance)
+    memory.precision[...] = gain_of(variance + DENSITY_FLOOR**2 * floors[0]) * (moments.weight > 0)
+    reach = np.square(tuning.RECORD_SPREAD * np.maximum(records - signed_mean, 0))
+    memory.gains[JUMP] = floors + tuning.JUMP.spread**2 * memory.jumpiness[0]
+    memory.gains[JUMP] += tuning.LONG_JUMPINESS**2 * memory.jumpiness[1]
+    memory.gains[SPIKE] = floors + reach[BRIEF] + tuning.SPIKE.spread**2 * memory.surprise
+    memory.gains[SHIFT] = floors + reach[SUSTAINED] + tuning.SHIFT.spread**2 * memory.surprise
+    memory.gains[CREEP] = floors + reach[LAGGED] + tuning.CREEP.spread**2 * memory.surprise
+    memory.gains[TIME_OF_DAY] = floors + tuning.TIME_OF_DAY.spread**2 * memory.surprise
+    memory.gains[...] = gain_of(memory.gains) * (
+        scales.watched * (memory.age >= tuning.READY_AGE) / widening(memory.age)
+    )
+
+    # A fall from an idle trickle to nothing is worth a ticket, but neither a page nor days of attention.
+    trickle = tuning.MATERIAL_STEPS * np.expm1(np.minimum(scales.steps(mean), 20) * scales.logged)
+    memory.material[...] = 1 / (1 + trickle * trickle)
+    memory.gains[:TIME_OF_DAY, 1] *= scales.fall
+    memory.gains[SPIKE, 1] *= np.sqrt(memory.material)
+    memory.gains[TIME_OF_DAY, 1] *= np.maximum(scales.fall, 1)
+    memory.gains[TIME_OF_DAY] *= hour_known
+
+
+def widening(age: Floats) -> Floats:
+    """A host that has not seen a whole day does not know how far it normally goes."""
+    return 1 + tuning.YOUNG_WIDENING * np.maximum(1 - age / DAY, 0)
+
+
+def ask(memory: Memory, scales: Scales, levels: Levels) -> Answers:
+    brief, sustained = levels.held[:, BRIEF], levels.held[:, SUSTAINED]
+
+    def answer(question: tuning.Question, index: int, excess: Floats) -> Floats:
+        excess *= memory.gains[index]
+        return scales.evidence(question, excess[:, 0], excess[:, 1])
+
+    recent = np.stack([levels.recent, -levels.recent], axis=1)
+    # Creep is the part of a level that has lasted for hours and that the records have already taken in.
+    crept = np.minimum(sustained, np.minimum(memory.lasting, memory.records[SUSTAINED]))
+    answers = Answers(
+        answer(tuning.JUMP, JUMP, brief - np.maximum(recent, memory.edges[JUMP], out=recent)),
+        answer(tuning.SPIKE, SPIKE, brief - memory.edges[SPIKE]),
+        answer(tuning.SHIFT, SHIFT, sustained - memory.edges[SHIFT])
+        + answer(tuning.CREEP, CREEP, np.maximum(crept, -LARGEST, out=crept) - memory.edges[CREEP]),
+        answer(tuning.TIME_OF_DAY, TIME_OF_DAY, sustained - memory.edges[TIME_OF_DAY]),
+    )
+    if not levels.present.all():
+        for evidence in answers:
+            evidence *= levels.present
+    return answers

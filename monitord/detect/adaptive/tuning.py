@@ -1,0 +1,93 @@
+"""Every constant of the adaptive model. docs/model.md says how they were chosen; durations are in seconds."""
+
+import math
+from typing import NamedTuple
+
+from monitord.durations import DAY, HOUR, MINUTE
+
+
+class Question(NamedTuple):
+    """A feature that is z scales past its edge adds weight × z² / (1 + z² / cap²) to the evidence; 1 alerts."""
+
+    weight: float  # for a feature with a stated scale: a logarithm, or one that has a `min_deviation`
+    bare_weight: float  # for any other
+    cap: float
+    spread: float  # how much of the feature's learnt variability goes into its scale
+
+
+JUMP = Question(0.002, 0.0034, 18, 1.2)  # away from the last hour or two
+SPIKE = Question(0.055, 0.012, 12, 1.2)  # past any level held for a minute
+SHIFT = Question(0.12, 0.024, 10, 1.0)  # past any level held for a quarter of an hour
+CREEP = Question(0.04, 0.008, 6, 0.0)  # past the levels of some days ago
+TIME_OF_DAY = Question(0.025, 0.01, 4, 1.5)  # past what this hour of the day has seen
+PEERS = Question(0.07, 0.07, 7, 1.0)  # past nine tenths of a like-minded group
+JOINT_WEIGHT = 1.0
+
+# Time constants of the levels that the questions look at.
+SMOOTHING = 20.0
+BRIEF = MINUTE
+SUSTAINED = 12 * MINUTE
+RECENT = HOUR
+LASTING = 3 * HOUR
+CREEP_LAG = 2 * DAY
+
+# Half-lives of what is learnt.
+MOMENTS_HALF_LIFE = 14 * DAY
+RECORD_HALF_LIFE = 60 * DAY
+HABIT_HALF_LIFE = 7 * DAY
+JUMPINESS_HALF_LIFE = 4 * HOUR
+HOUR_CONTRACTION = 0.15  # the share by which an hour's band closes in on each new day
+
+# Floors under a feature's scale, and what else widens it.
+LOG_FLOOR = 0.24
+MEAN_FLOOR = 0.08
+SPREAD_FLOOR = 0.1
+RECORD_SPREAD = 0.05
+LONG_JUMPINESS = 0.3
+HOUR_MARGIN = 0.15
+YOUNG_WIDENING = 2.0  # extra scale at first, shrinking to none over a day
+
+# A fall of a logarithm has no natural end, and one of a bare value cannot be as large as a rise.
+STATED_FALL = 0.6
+BARE_FALL = 3.0
+DEEPEST_FALL = 7.0
+MATERIAL_STEPS = 3.0  # a fall from fewer `min_deviation`s than this is never grave
+
+RESTLESS_DISCOUNT = 2.0  # on the evidence of a host that often breaks its own records
+RESTLESS_DOUBT = 300.0  # on the evidence needed to keep its anomaly out of the baseline
+FEATURES_AT_PAR = 16  # with more features than this, more of them must be off
+BREADTH_POWER = 1.3
+
+READY_AGE = 20 * MINUTE
+PEER_AGE = 4 * MINUTE
+FEWEST_PEERS = 5
+LIKE_MINDED_FLOORS = 4.0
+REBOOT_GAP = MINUTE
+REBOOT_QUIET = 5 * MINUTE
+LONGEST_JOB = 4 * HOUR  # a longer anomaly is not taken for a job that may recur at the same hour
+RELEARN_AGE = 8 * HOUR  # after `accept`, a host is as lenient as at this age
+
+JOINT_EVERY = 5 * MINUTE
+JOINT_READY_AGE = 3 * HOUR
+JOINT_HALF_LIFE = 3 * DAY
+JOINT_BAR = 4.0
+
+UNEASE_TIME = 25 * MINUTE
+UNEASE_CEILING = 0.68  # just under the level at which an alert clears
+SCORE_FADE = HOUR
+URGENCY_FADE = 6 * HOUR
+
+
+def threshold_for(budget: float) -> float:
+    """What evidence is divided by, for a budget in false hours per host-week."""
+    return float(budget**-0.5)
+
+
+def score_of(evidence: float) -> float:
+    """The score that fresh evidence gets, once divided by the threshold."""
+    return min(evidence, math.sqrt(evidence))
+
+
+def critical_level(hosts: float) -> float:
+    """The grave evidence that pages. It rises with the group, so that pages do not."""
+    return 2.0 * (1 + math.log10(max(hosts, 1)) / 2)
