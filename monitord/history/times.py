@@ -15,6 +15,8 @@ _DAYS = "coalesce(moment, TRY_CAST(replace(time, ',', '.') AS DOUBLE))"
 _EPOCH = """moment / CASE  -- seconds, milliseconds, microseconds or nanoseconds
     WHEN moment < 1e11 THEN 1 WHEN moment < 1e14 THEN 1e3 WHEN moment < 1e17 THEN 1e6 ELSE 1e9 END"""
 _YEAR_FIRST = f"CASE WHEN regexp_matches({_TEXT}, '^[0-9]{{4}}') THEN epoch(TRY_CAST({_TEXT} AS TIMESTAMPTZ)) END"
+_COMPACT = f"""CASE WHEN regexp_full_match({_TEXT}, '(19|20)[0-9]{{6}}([0-9]{{4}}|[0-9]{{6}})?')  -- not an epoch
+    THEN epoch(try_strptime(rpad({_TEXT}, 14, '0'), '%Y%m%d%H%M%S')::TIMESTAMPTZ) END"""
 _CLOCKS = (" %H:%M:%S", " %H:%M", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p", "")
 _DAY_FIRST, _MONTH_FIRST = ("%d/%m/%y", "%d/%m/%Y", "%d-%m-%Y"), ("%m/%d/%y", "%m/%d/%Y", "%m-%d-%Y")
 _UNMISTAKABLE = ("%d.%m.%y", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%y", "%d-%b-%Y", "%b %d %Y", "%B %d %Y")
@@ -29,7 +31,7 @@ def read_times(database: Database, sheet: Sheet, column: int, options: TableOpti
         options.note(f"{sheet.path}: column {sheet.names[column]!r} is read as a spreadsheet's day numbers")
         readings = [f"epoch(make_timestamp(round(({_DAYS} - 25569) * 86400)::BIGINT * 1000000)::TIMESTAMPTZ)"]
     else:
-        readings = [_EPOCH, _YEAR_FIRST, *map(_spelt, (_UNMISTAKABLE, _DAY_FIRST, _MONTH_FIRST))]
+        readings = [_COMPACT, _EPOCH, _YEAR_FIRST, *map(_spelt, (_UNMISTAKABLE, _DAY_FIRST, _MONTH_FIRST))]
     failures = []
     for reading in readings:
         failure = _first_failure(database, reading)

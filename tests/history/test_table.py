@@ -71,6 +71,7 @@ SAVED_AS = {
     "jittered.csv": text([[row[0] + random.Random(i).uniform(-9, 9), *row[1:]] for i, row in enumerate(ROWS)]),
     "milliseconds.csv": text([[row[0] * 1000, *row[1:]] for row in ROWS]),
     "iso.csv": text(dated("%Y-%m-%dT%H:%M:%SZ")),
+    "compact.csv": text(dated("%Y%m%d%H%M")),
     "offset.csv": text(dated("%Y-%m-%dT02:%M:%S+02:00")),
     "day-first.csv": text(dated("%d/%m/%Y %H:%M")),
     "month-first.csv": text(dated("%m/%d/%Y %I:%M:%S %p")),
