@@ -91,13 +91,16 @@ def test_with_the_yaml_and_the_same_moments_the_engine_decides_alike(save, engin
 def test_with_timestamps_adaptive_is_covered_and_its_yaml_gives_the_same_flags(command, save, history, tmp_path):
     path = save(history(6, 6000))
     assert set(command("evaluate", path, "--json")["models"]) == {"adaptive", "gaussian", "multivariate"}
-    result = command("evaluate", path, "--model", "adaptive", "--json")
+    (tmp_path / "lax.yaml").write_text("detection: {false_alarm_budget: 24}")
+    result = command("evaluate", path, "--model", "adaptive", "--config", tmp_path / "lax.yaml", "--json")
+    assert result["false_alarm_budget"] < 24 and result["log_epsilon"] is None
     assert result["split"]["method"].startswith("by time") and result["test"]["recall"] > 0.5
     (tmp_path / "chosen.yaml").write_text(result["yaml"])
     command("replay", path, "--config", tmp_path / "chosen.yaml", "--output", tmp_path / "scores.csv")
     split = split_table(read_table([path], load_config(None)), 0)
     rows = pd.read_csv(path).iloc[split.test].merge(pd.read_csv(tmp_path / "scores.csv"), on=["timestamp", "host"])
-    assert (rows.score[rows.label == 1] >= 1).mean() == pytest.approx(result["test"]["recall"], abs=0.1)
+    flagged = rows.label[rows.score >= 1]
+    assert (flagged.sum(), (1 - flagged).sum()) == (result["test"]["true_positives"], result["test"]["false_positives"])
 
 
 def test_a_list_of_incidents_labels_like_a_column(command, save, history, tmp_path):

@@ -31,7 +31,7 @@ def as_text(study: Study) -> str:
 
 def threshold_of(candidate: Candidate) -> str:
     if not candidate.baseline:
-        return f"score > {-candidate.threshold:.3g}"
+        return f"score ≥ 1 (budget {candidate.setting['false_alarm_budget']:g})"
     epsilon = f" (ε = {math.exp(candidate.threshold):.3g})" if abs(candidate.threshold) < 700 else ""
     return f"log p(x) < {candidate.threshold:.6g}{epsilon}"
 

@@ -1,5 +1,7 @@
 """`adaptive` as a candidate. It judges a host by its own past, so the real engine runs over the whole table."""
 
+import math
+
 import numpy as np
 from msgspec import structs
 
@@ -16,29 +18,41 @@ from monitord.history.table import Table
 from monitord.samples import Samples
 
 _BUDGETS = 0.001, 24.0  # what `false_alarm_budget` accepts
+_MOST_RUNS = 3
+_LEAST_GAIN = 0.01  # in F1, for which another run is worth its time
 _CHUNK_VALUES = 1_000_000
 
 
 def adaptive_candidate(split: Split, config: Config) -> Candidate:
-    """Every interval is scored before it is learnt, so no later set bears on an earlier one's scores."""
-    config = _with_adaptive(config, split.table.interval or config.interval)
-    levels = -_scores(split.table, config)
-    budgets = np.unique([float(f"{budget:.3g}") for budget in np.geomspace(*_BUDGETS, 2000)])
-    configured = threshold_for(config.detection_for("").false_alarm_budget)
-    thresholds = -np.array([threshold_for(budget) for budget in budgets]) / configured
-    validation = levels[split.validation]
-    curve = sweep(validation, split.truth[split.validation], among=thresholds)
-    outcome = outcome_of(split, split.validation, validation, curve.best)
-    setting = {"false_alarm_budget": float(budgets[curve.peak])}
-    return Candidate("adaptive", levels.__getitem__, curve.best, validation, outcome, setting)
+    """Every interval is scored before it is learnt, so no later set bears on an earlier one's scores.
+
+    The budget also steers what the model learns, so one run's scores only suggest a better budget.
+    Each suggestion gets a run of its own, and the figures are those of the best run.
+    """
+    budgets = np.unique([float(f"{budget:.2g}") for budget in np.geomspace(*_BUDGETS, 1000)])
+    divisors = np.array([threshold_for(budget) for budget in budgets])
+    budget, runs = config.detection_for("").false_alarm_budget, dict[float, Candidate]()
+    while budget not in runs and len(runs) < _MOST_RUNS:
+        run = runs[budget] = _run(split, config, budget)
+        curve = sweep(run.validation_levels, split.truth[split.validation], among=-divisors / threshold_for(budget))
+        if curve.f1.max() > run.validation.f1 + _LEAST_GAIN:
+            budget = float(budgets[curve.peak])
+    return max(runs.values(), key=lambda run: run.validation.f1)
 
 
-def _with_adaptive(config: Config, interval: float) -> Config:
+def _run(split: Split, config: Config, budget: float) -> Candidate:
+    levels = -_scores(split.table, _with_adaptive(config, split.table.interval or config.interval, budget))
+    validation, threshold = levels[split.validation], math.nextafter(-1, 0)  # a score of 1 or more
+    outcome = outcome_of(split, split.validation, validation, threshold)
+    return Candidate("adaptive", levels.__getitem__, threshold, validation, outcome, {"false_alarm_budget": budget})
+
+
+def _with_adaptive(config: Config, interval: float, budget: float) -> Config:
     groups = {
         name: structs.replace(group, detection=structs.replace(group.detection, model=None, false_alarm_budget=None))
         for name, group in config.groups.items()
     }
-    detection = structs.replace(config.detection, model="adaptive")
+    detection = structs.replace(config.detection, model="adaptive", false_alarm_budget=budget)
     return structs.replace(config, interval=Duration(interval), detection=detection, groups=groups)
 
 
