@@ -56,10 +56,9 @@ class ScoresFile:
             self._hosts = _verbatim(as_cell(self._spellings.get(host, host)) for host in self._replay.hosts)
         flags = ("0,0", "0,1", "1,0", "1,1")
         endings = _verbatim(f"{flag},{as_cell(name)}\n" for name in self._replay.features for flag in flags)
-        fresh = np.diff(rows.times, prepend=-np.inf) != 0
-        stamps = _verbatim(f"{round(time, 3):.14g}" for time in rows.times[fresh].tolist())
+        stamps = rows.times.astype(np.int64) if self._replay.interval % 1 == 0 else rows.times.round(3)
         cells: list[object] = [None] * (5 * len(rows.times))
-        cells[0::5], cells[1::5] = stamps[np.cumsum(fresh) - 1].tolist(), self._hosts[rows.host].tolist()
+        cells[0::5], cells[1::5] = stamps.tolist(), self._hosts[rows.host].tolist()
         for place, numbers in ((2, rows.log_p), (3, rows.score)):
             cells[place::5] = np.where(np.isfinite(numbers), numbers.round(_DECIMALS), _verbatim([""])).tolist()
         cells[4::5] = endings[4 * rows.leading + 2 * rows.alert + rows.critical].tolist()
