@@ -9,7 +9,7 @@ from monitord.analysis.evaluation.candidates import Candidate, outcome_of
 from monitord.analysis.evaluation.splits import Split
 from monitord.analysis.evaluation.thresholds import sweep
 from monitord.config.root import Config
-from monitord.detect.adaptive.tuning import threshold_for
+from monitord.detect.adaptive.tuning import score_of, threshold_for
 from monitord.detect.arrays import Floats
 from monitord.detect.engine import Engine
 from monitord.detect.inbox import tick_of
@@ -30,11 +30,11 @@ def adaptive_candidate(split: Split, config: Config) -> Candidate:
     Each suggestion gets a run of its own, and the figures are those of the best run.
     """
     budgets = np.unique([float(f"{budget:.2g}") for budget in np.geomspace(*_BUDGETS, 1000)])
-    divisors = np.array([threshold_for(budget) for budget in budgets])
     budget, runs = config.detection_for("").false_alarm_budget, dict[float, Candidate]()
     while budget not in runs and len(runs) < _MOST_RUNS:
         run = runs[budget] = _run(split, config, budget)
-        curve = sweep(run.validation_levels, split.truth[split.validation], among=-divisors / threshold_for(budget))
+        cuts = np.array([score_of(threshold_for(other) / threshold_for(budget)) for other in budgets])
+        curve = sweep(run.validation_levels, split.truth[split.validation], among=-cuts)
         if curve.f1.max() > run.validation.f1 + _LEAST_GAIN:
             budget = float(budgets[curve.peak])
     return max(runs.values(), key=lambda run: run.validation.f1)
