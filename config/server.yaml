@@ -27,7 +27,7 @@ detection:
   false_alarm_budget: 1
 
   # A change that lasts this long becomes the new normal.
-  # absorb_after: 3d
+  # absorb_after: 2d
 
 # Hosts that should behave alike belong in one group, where they are compared with each other.
 # hosts:

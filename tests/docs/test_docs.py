@@ -103,3 +103,10 @@ def test_every_config_key_is_in_a_table():
     leaves = [path for path in paths if not any(other.startswith((f"{path}.", f"{path}[")) for other in paths)]
     leaves = [re.sub(r"^groups\.NAME\.(?=detection|features)", "", path) for path in leaves]
     assert [path for path in leaves if not documented(path)] == []
+
+
+def test_the_stated_defaults_of_detection_are_the_real_ones():
+    table = PAGES[CHECKOUT / "docs/configuration.md"]
+    stated = re.findall(r"^\| `(detection\.\w+)` \|[^|]+\| `?(\d[\w.-]*|adaptive)`? \|", table, re.MULTILINE)
+    assert len(stated) > 5
+    assert load_config(None, dict(stated)).detection_for("any") == Config().detection_for("any")
