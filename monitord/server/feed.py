@@ -115,7 +115,9 @@ class PrometheusFeed(Part):
         yield from (healthy, hosts)
 
     def on_interval(self, engine: Engine, now: float) -> None:
-        if not self._warming:
+        if self._warming:
+            self._hosts.hide_past_scores(engine)
+        else:
             self._hosts.review(engine, now)
 
     async def warm_up(self) -> None:
@@ -197,7 +199,6 @@ class PrometheusFeed(Part):
 
     async def _poll(self) -> None:
         """Asks as each interval starts, which leaves the queries all of it."""
-        checked = None
         while True:
             source, config = self._source, self.daemon.config
             if source and config.prometheus.live:
@@ -208,8 +209,6 @@ class PrometheusFeed(Part):
                         self._fail(str(error))
                 else:
                     await self._submit_live(chunk, config.interval)
-                    if checked != (checked := (source, bool(chunk.samples.hosts))):
-                        _warn_of_absence(source, chunk)
             elif not self._missed:
                 self._failure = None
             await asyncio.sleep(config.interval - self.daemon.now() % config.interval + 0.01)
@@ -289,12 +288,3 @@ async def _history(source: Source, config: Config, start: float, end: float) -> 
         ahead.cancel()
         source.client.close()
         raise
-
-
-def _warn_of_absence(source: Source, chunk: Chunk) -> None:
-    if chunk.samples.hosts:
-        source.warn_of_unanswered()
-    elif chunk.foreign:
-        log.warning("every host's group belongs to another shard")
-    else:
-        log.warning("%s has no data at present for %s", source.client.url, source.sought)

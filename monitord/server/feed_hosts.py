@@ -69,12 +69,15 @@ class FedHosts:
         self._drop_gone(engine, chunk.samples.times.min(initial=chunk.end))
         return self._regrouped(engine, chunk.samples, first_word_counts=False)
 
+    def hide_past_scores(self, engine: Engine) -> None:
+        """A score from the history says nothing about the present, so these hosts show as learning."""
+        hosts, slots = engine.hosts, _slots(engine, self._waiting)
+        hosts.score[slots] = hosts.log_p[slots] = np.nan
+        hosts.status[slots[hosts.status[slots] == Status.NORMAL]] = Status.LEARNING
+
     def end_history(self, engine: Engine, now: float, live: bool) -> None:
         if live:
             self._drop_gone(engine, now, longest=HOUR)
-        # The last score of the history says nothing about the present, so these hosts show as learning.
-        slots = _slots(engine, self._waiting)
-        engine.hosts.score[slots] = engine.hosts.log_p[slots] = np.nan
         self._waiting_since, self._began_waiting = min(self._waiting_since, now), now
         self._confirm(engine)
 

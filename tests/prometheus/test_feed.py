@@ -77,7 +77,12 @@ def test_a_warm_start_gives_a_trained_detector_and_no_alert_for_the_past(stack, 
 
     eventually(lambda: known(daemon) == set(FLEET))
     estate.hogs["db-2"] = time.time()
-    eventually(lambda: daemon.metrics().value("monitord_host_anomaly_score", host="db-2") > 1)
+
+    def stands_out():
+        log_p = daemon.metrics().by("host", "monitord_host_log_probability")
+        return log_p.pop("db-2") < min(log_p.values()) - 5
+
+    eventually(stands_out)
 
 
 def test_a_restart_catches_up_on_the_gap_alone(stack, prometheus):

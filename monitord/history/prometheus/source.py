@@ -53,6 +53,7 @@ class Source:
         self._unanswered = set(self.features)
         self._targets: dict[Target, float] = {}
         self._scraped: dict[str, float] = {}
+        self._was_empty, self._scrapes = False, 0
         self._widest = 1  # the most series in an answer of the latest chunk
 
     @property
@@ -85,7 +86,21 @@ class Source:
     def latest(self, time: float, step: float) -> Chunk:
         """What has been scraped since the previous read, as of the start of the interval that holds `time`."""
         self._find_counters(time, attempts=2)
-        return self._read(Grid(int(time // step), 1, step), attempts=2)
+        chunk = self._read(Grid(int(time // step), 1, step), attempts=2)
+        self._warn_of_absence(chunk)
+        return chunk
+
+    def _warn_of_absence(self, chunk: Chunk) -> None:
+        """Once for each change. Features are judged at the second scrape, since the first has no rates."""
+        empty = not chunk.samples.hosts
+        if empty and not self._was_empty:
+            cause = "only other shards' hosts" if chunk.foreign else "no data"
+            log.warning("%s has %s at present for %s", self.client.url, cause, self.sought)
+        self._was_empty = empty
+        if len(chunk.samples.times):
+            self._scrapes += 1
+            if self._scrapes == 2:
+                self.warn_of_unanswered()
 
     def warn_of_unanswered(self) -> None:
         """Names the features for which no series has come so far."""
