@@ -13,7 +13,7 @@ from monitord.server.part import Part, Runtime
 
 log = logging.getLogger(__name__)
 
-_HOSTS = 64
+_HOSTS = 60
 _ROLES = ("web", "db", "cache", "storage")
 _FAULTS = (  # the kind, the host, when it starts from now, and how long it lasts
     ("exfiltration", "cache-5", -150 * MINUTE, 25 * MINUTE),

@@ -14,6 +14,7 @@ from urllib.parse import urlencode
 
 from monitord.cli.terminal import printable
 from monitord.config.agent import Endpoint
+from monitord.config.server import is_loopback
 from monitord.errors import UserError
 from monitord.secrets import read_token
 from monitord.wire import DEFAULT_PORT, SAMPLES_PATH
@@ -79,7 +80,7 @@ def ask(
     if token_file := arguments.token_file or os.environ.get("MONITORD_TOKEN_FILE"):
         headers["Authorization"] = f"Bearer {read_token(token_file)}"
         for url, endpoint in endpoints.items():
-            if not (endpoint.tls or endpoint.loopback or arguments.private_link):
+            if not (endpoint.tls or is_loopback(endpoint.host) or arguments.private_link):
                 raise UserError(f"the token would travel to {url} in clear; use https://, or --private-link")
     tls = _tls(arguments) if any(endpoint.tls for endpoint in endpoints.values()) else None
     if given := {key: value for key, value in (query or {}).items() if value is not None}:

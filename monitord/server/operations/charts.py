@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,18 +60,23 @@ def host_figures(detail: Detail, past: Past, alerts: Sequence[Span], since: floa
         own, theirs = values[:, FIRST_FEATURE + index], peers[:, FIRST_FEATURE + index]
         others = theirs if detail.similar else ()
         figures.append(band_figure(feature, times, own, band[index], band[count + index], peers=others, alerts=alerts))
-    start = min(times[0] if len(times) else since, now - 2 * MINUTE)
+    start = min(times[0] if len(times) else since, now - 6 * MINUTE)
     for figure in figures:
-        figure["layout"]["xaxis"] |= {"range": dates([start, now + (now - start) / 100]), "nticks": 5}
+        figure["layout"]["xaxis"] |= {
+            "range": dates([start, now + (now - start) / 100]),
+            "nticks": 6,
+            "tickformat": "%H:%M",
+        }
+        figure["layout"]["margin"] = {"l": 64, "r": 8, "t": 8, "b": 24}
     return figures
 
 
 def _score_figure(x: Sequence[str], scores: Floats, alerts: Sequence[Span]) -> Figure:
     """Linear up to a few thresholds, so that the threshold can still be seen under a gross fault."""
     highest = float(np.fmax.reduce(scores, initial=1))
-    axis = {"range": [0, highest * 1.15]}
+    axis: dict[str, Any] = {"range": [0, highest * 1.15]}
     if highest > 10:
-        axis = {"type": "log", "dtick": 1, "range": [-1.5, math.log10(highest) + 0.2]}  # type: ignore[dict-item]
+        axis = {"type": "log", "dtick": 1, "range": [-1.5, math.log10(highest) + 0.2]}
     layout = time_layout(alerts, hoverformat=".3~r", **axis)
     threshold = {"color": "var(--bad)", "width": 1, "dash": "dash"}
     layout["shapes"].append({"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 1, "y1": 1, "line": threshold})

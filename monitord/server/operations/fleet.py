@@ -17,7 +17,7 @@ from monitord.server.operations.views import Fleet, Group, GroupEvent, Host, Not
 from monitord.server.part import Runtime
 from monitord.units import describe_leading
 
-STATES = {status: status.name.lower() for status in Status if status != Status.UNUSED}
+STATES: dict[int, str] = {status: status.name.lower() for status in Status if status != Status.UNUSED}
 _RANKS = {Status.ANOMALOUS: 4, Status.SILENT: 3, Status.NORMAL: 2, Status.LEARNING: 1}
 _RANK = np.array([_RANKS.get(status, 0) for status in Status], np.float64)
 FOLD_WITHIN = 60

@@ -36,7 +36,7 @@ def encode(values: Floats) -> NDArray[np.int16]:
     with np.errstate(over="ignore"):
         codes = np.arcsinh(values.astype(np.float32) * np.float32(1 / _LINEAR_BELOW)) * np.float32(_CODES_PER_NAT)
     codes = np.clip(np.rint(codes, out=codes), _MISSING + 1, -_MISSING - 1, out=codes)
-    return np.fmax(codes, _MISSING, out=codes).astype(np.int16)
+    return np.asarray(np.fmax(codes, _MISSING, out=codes), np.int16)
 
 
 def decode(codes: NDArray[np.int16]) -> Floats:
@@ -84,9 +84,9 @@ class _GroupHistory:
         fine, coarse, bands = (max(0, int(points * share)) for points in _POINTS)
         fine_step = _multiple(_FINE_SPAN / max(fine, 1), interval)
         # A narrower group's frames would outnumber the new limit, and a wider one's outweigh it, for one span at most.
-        self.fine = _Tier(fine_step, fine, earlier.fine.frames if earlier else (), self)
+        self.fine: _Tier = _Tier(fine_step, fine, earlier.fine.frames if earlier else (), self)
         coarse_step = _multiple(SPAN / max(coarse, 1), fine_step)
-        self.coarse = _Tier(coarse_step, coarse, earlier.coarse.frames if earlier else (), self)
+        self.coarse: _Tier = _Tier(coarse_step, coarse, earlier.coarse.frames if earlier else (), self)
         self.bands: deque[_Frame] = deque(earlier.bands if earlier else (), bands)
         self._band_step = SPAN / max(bands, 1)
 
@@ -118,7 +118,7 @@ class _GroupHistory:
 
     def _begin_step(self, time: float) -> None:
         fine, coarse = self.fine, self.coarse
-        seen = ~np.isnan(fine.worst).all(axis=0)
+        seen = np.asarray(~np.isnan(fine.worst).all(axis=0))
         coarse.take(fine.worst[SCORE], fine.worst[LOG_P], fine.worst[FIRST_FEATURE:], seen)
         for tier in (fine, coarse):
             if (start := (time + 1e-6) // tier.step * tier.step) != tier.start:
@@ -167,9 +167,9 @@ class History:
             seam = fine[0].time if fine else math.inf
             frames = [*(frame for frame in history.coarse.frames if frame.time < seam), *fine]
         series = self._read(frames, slot, features, since, FIRST_FEATURE, 1)
-        gaps = np.flatnonzero(np.diff(series.times) > history.coarse.step) + 1 if history else []
-        fills = (series.times[np.array(gaps, np.intp) - 1] + 1, np.nan, np.nan)
-        return Series(*(np.insert(array, gaps, fill, axis=0) for array, fill in zip(series, fills, strict=True)))
+        gaps = np.flatnonzero(np.diff(series.times) > (history.coarse.step if history else math.inf)) + 1
+        values, peers = (np.insert(rows, gaps, np.nan, axis=0) for rows in (series.values, series.peers))
+        return Series(np.insert(series.times, gaps, series.times[gaps - 1] + 1), values, peers)
 
     def bands(self, group: str, slot: int, features: Sequence[Feature], since: float) -> Series:
         """Rows: the low edge of each of `features`, then the high edge of each."""
@@ -182,7 +182,8 @@ class History:
         since = max(since, self._freed_at.get(slot, since))
         columns: dict[int, Any] = {}
         rows: dict[int, Ints] = {}
-        times, points = [], []
+        times: list[float] = []
+        points = []
         for frame in frames:
             if frame.time < since or (times and frame.time <= times[-1]):
                 continue

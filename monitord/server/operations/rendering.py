@@ -16,7 +16,7 @@ from monitord.web import assets
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-# Plotly adds its rules to an empty <style>, which this hash allows.
+# Plotly adds its rules to an empty <style>, which this hash allows. Its style for maps stays blocked, and unused.
 _EMPTY_STYLE = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"
 _LOCKED = "default-src 'none'; base-uri 'none'; frame-ancestors 'none'; form-action 'self'"
 PAGE_POLICY = f"{_LOCKED}; script-src 'self'; style-src 'self' {_EMPTY_STYLE}; img-src 'self'; connect-src 'self'"

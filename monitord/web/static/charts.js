@@ -12,9 +12,9 @@
     font: { color: "var(--muted)", size: 11 },
     margin: { l: 8, r: 8, t: 8, b: 8 },
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
-    hoverlabel: { bgcolor: "var(--card)", bordercolor: "var(--line)", font: { color: "var(--text)" } },
+    hoverlabel: { namelength: -1, bgcolor: "var(--card)", bordercolor: "var(--line)", font: { color: "var(--text)" } },
     xaxis: AXIS,
-    yaxis: AXIS,
+    yaxis: { ...AXIS, ticklabelstandoff: 4 },
   };
 
   // Only under a key that names a colour, so that users' text is never touched.
