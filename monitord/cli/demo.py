@@ -1,7 +1,6 @@
 """`monitord demo`."""
 
 import argparse
-import os
 import tempfile
 from functools import partial
 
@@ -13,7 +12,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before numpy loads; idle BLAS threads spin
     from monitord.cli.demo_fleet import DemoFleet
     from monitord.config.loader import load_config
     from monitord.server.process import serve

@@ -131,7 +131,7 @@ def overview(daemon: Runtime, engine: Engine, slots: Ints, limit: int, offset: i
         time=daemon.now(),
         scored_until=engine.closed_until,
         stalled=daemon.now() - (engine.closed_until or math.inf) > 3 * engine.config.interval + _STALL_GRACE,
-        interval=float(engine.config.interval),
+        interval=float(daemon.config.interval),
         banner=engine.config.operations.banner,
         size=len(slots),
         counts=_counts(counts.sum(axis=0), critical.sum()),

@@ -49,14 +49,15 @@ class Records:
     def judge(self, subject: str, at: float | None, verdict: Verdict, note: str) -> Incident | None:
         self._flush_incidents()
         incident = self.database.write(lambda connection: incidents.judge(connection, subject, at, verdict, note))
-        self._labels_stale = True
-        with suppress(StorageError):
+        with self.database.lock, suppress(StorageError):
+            self._labels_stale = True
             self._write_labels()
         return incident
 
     def _flush_incidents(self) -> None:
-        if self.tracker.flush():
-            self._labels_stale = True
+        with self.database.lock:
+            if self.tracker.flush():
+                self._labels_stale = True
 
     def _write_labels(self) -> None:
         with self.database.lock:

@@ -59,7 +59,7 @@
   async function showSource() {
     const source = await get("api/v1/source").then((response) => response.json()).catch(() => ({}));
     if (source.enabled === false) return;
-    $("#source").hidden = !source.enabled || (source.up && source.progress >= 1 && !source.problems.length);
+    $("#source").hidden = !source.enabled || (source.up && !source.problems.length);
     $("#source").textContent = [`Prometheus: ${source.summary}`, ...(source.problems ?? [])].join("\n");
     setTimeout(showSource, period);
   }
