@@ -49,15 +49,18 @@ def learn(memory: Memory, half_life: float) -> None:
     trusted = ~memory.withheld[0] | (memory.age < tuning.READY_AGE)
     _learn_moments(memory, hours * trusted, half_life)
     _learn_jumpiness(memory, trusted, half_life)
-    _learn_hours(memory, observed)
+    ended = np.where(np.isfinite(memory.learn_at), memory.learn_at, 1)
+    too_long = memory.withheld[0] & (ended - memory.anomalous_since > tuning.LONGEST_JOB)
+    _learn_hours(memory, observed, ended, too_long)
+    _learn_habits(memory, too_long)
     _learn_records(memory, observed)
 
     age, elapsed = memory.age.max(axis=0), seconds.max(axis=0)
-    share = _share(elapsed, age - DAY, tuning.HABIT_HALF_LIFE) * (age > DAY) * ~memory.withheld.all(axis=0)
-    memory.restlessness += share * (np.minimum(memory.worst_novelty, discount(memory) ** -1) - memory.restlessness)
+    share = _share(elapsed, age + 2 * DAY, tuning.HABIT_HALF_LIFE) * (age > DAY) * ~memory.withheld.all(axis=0)
+    memory.restlessness += share * (np.minimum(memory.worst_novelty, tuning.MOST_NOVELTY) - memory.restlessness)
     memory.vouched |= (age > DAY) & ~memory.anomalous
 
-    memory.withheld[...] = memory.grave, memory.withheld[0]
+    memory.withheld[...] = np.stack([memory.grave, memory.withheld[0]])
     memory.peaks[...], memory.sums[...], memory.worst_novelty[...] = UNKNOWN, 0, 0
 
 
@@ -100,10 +103,8 @@ def _learn_jumpiness(memory: Memory, trusted: Bools, half_life: float) -> None:
     long_run += _share(seconds, memory.age, half_life) * trusted * (squared - long_run)
 
 
-def _learn_hours(memory: Memory, observed: Bools) -> None:
-    ended = np.where(np.isfinite(memory.learn_at), memory.learn_at, 1)
+def _learn_hours(memory: Memory, observed: Bools, ended: Floats, too_long: Bools) -> None:
     slots = np.where(ended % HOUR == 0, hour_slot(ended - 1), -1)
-    too_long = memory.withheld[0] & (ended - memory.anomalous_since > tuning.LONGEST_JOB)
     peaks, seconds = memory.peaks[SUSTAINED], memory.sums[0] * HOUR
     for slot in np.unique(slots[slots >= 0]).tolist():
         edges, known = hour_edges(memory, slot)
@@ -117,6 +118,19 @@ def _learn_hours(memory: Memory, observed: Bools) -> None:
     for host in np.flatnonzero(too_long & (ended - memory.anomalous_since <= tuning.LONGEST_JOB + HOUR)):
         spoilt = hour_slot(np.arange(ended[host] - 1, memory.anomalous_since[host], -HOUR))
         memory.hours[spoilt[spoilt < len(memory.hours) / DAY_KINDS], :, :, host] = UNKNOWN
+
+
+def _learn_habits(memory: Memory, too_long: Bools) -> None:
+    """A short, grave episode is caught again when it returns. Having come and gone twice, it is a habit."""
+    hosts = np.flatnonzero(memory.withheld[0])
+    peaks = np.maximum(memory.episode_peaks[..., hosts], memory.peaks[..., hosts])
+    memory.episode_peaks[..., hosts] = np.where(too_long[hosts] | memory.overran[hosts], UNKNOWN, peaks)
+    memory.overran[...] = too_long
+    over = hosts[~memory.grave[hosts]]
+    peaks, precedents = memory.episode_peaks[..., over], memory.precedents[..., over]
+    memory.records[:LAGGED, ..., over] = np.maximum(memory.records[:LAGGED, ..., over], np.minimum(peaks, precedents))
+    memory.records[LAGGED, ..., over] = memory.records[SUSTAINED, ..., over]
+    memory.precedents[..., over], memory.episode_peaks[..., over] = np.maximum(peaks, precedents), UNKNOWN
 
 
 def _learn_records(memory: Memory, observed: Bools) -> None:

@@ -17,12 +17,12 @@ from monitord.detect.model import Block
 from monitord.detect.moments import Moments
 from monitord.durations import HOUR
 
-_CLIP = 3.0  # a value further out is a matter for the other questions
+_CLIP = 4.0  # a value further out is a matter for the other questions
 _RIDGE = 0.005
 _COUPLED_PRESENCE = 0.95
 _REFIT_EVERY = 6  # hours
 _HEADROOM = 1.5
-_MOST_EVIDENCE = 2.0
+_MOST_EVIDENCE = 1.4
 
 
 def track(memory: Memory, block: Block, levels: Levels, z: Floats) -> tuple[Floats, Floats]:
@@ -32,21 +32,21 @@ def track(memory: Memory, block: Block, levels: Levels, z: Floats) -> tuple[Floa
     discord = np.zeros(sampled.shape, np.float32)
     if len(steps := np.flatnonzero(sampled.any(axis=1))):
         clipped = z[steps].clip(-_CLIP, _CLIP) * sampled[steps, None]
-        memory.products += np.einsum("tfh,tgh->fgh", clipped, clipped)
-        memory.joint_weight += sampled.sum(axis=0)
+        memory.products += np.einsum("tfh,tgh->fgh", clipped * ~memory.joint_paused, clipped)
+        memory.joint_weight += sampled.sum(axis=0) * ~memory.joint_paused
         parts = clipped * np.einsum("fgh,tgh->tfh", memory.coupling, clipped)
         # Taking a missing feature at its mean would invent discord, so such a sample is scored as independent.
-        parts *= (levels.present[steps] | ~memory.coupled).all(axis=1, keepdims=True)
+        parts *= ((levels.present[steps] | ~memory.coupled) & (np.abs(clipped) < _CLIP)).all(axis=1, keepdims=True)
         discord[steps] = parts.sum(axis=1)
         for step, step_parts in zip(steps, parts, strict=True):
             np.copyto(memory.discord_parts, step_parts, where=sampled[step])
     discord = carry_forward(discord, sampled, memory.discord)
-    held = follow(np.sqrt(discord.clip(0)), pull(block.seconds, tuning.SUSTAINED), memory.discord_held, drops=True)
+    bar = np.maximum(_HEADROOM * memory.discord_peaks[2], tuning.JOINT_BAR) * widening(memory.age.max(axis=0))
+    # Capped near the bar, so that discord must last, however large it is.
+    capped = np.minimum(np.sqrt(discord.clip(0)), _HEADROOM * bar)
+    held = follow(capped, pull(block.seconds, tuning.SUSTAINED), memory.discord_held, drops=True)
     memory.discord[...], memory.discord_held[...] = discord[-1], held[-1]
     np.maximum(memory.discord_peaks[0], held.max(axis=0), out=memory.discord_peaks[0])
-
-    age = memory.age.max(axis=0)
-    bar = np.maximum(_HEADROOM * memory.discord_peaks[2], tuning.JOINT_BAR) * widening(age)
     return discord, tuning.JOINT_WEIGHT * np.minimum((held / bar) ** 4, _MOST_EVIDENCE)
 
 
@@ -54,7 +54,8 @@ def learn(memory: Memory, now: float) -> None:
     """Before the baseline closes the period."""
     this, last, record = memory.discord_peaks
     keep = np.exp2(memory.sums[0].max(axis=0) * (-HOUR / tuning.JOINT_HALF_LIFE))
-    record[...] = np.maximum(record * keep, last * ~memory.withheld.any(axis=0))
+    record[...] = np.maximum(record * keep, last * ~memory.anomalous)
+    memory.joint_paused[...] = memory.anomalous
     last[...], this[...] = this, 0
     memory.products *= keep
     memory.joint_weight *= keep

@@ -38,6 +38,8 @@ class Memory(Table):
     moments: Floats = per_feature(np.float32, depth=(3,))  # Welford's weight, mean and squares
     last_peaks: Floats = per_feature(np.float32, UNKNOWN, depth=(2, 2))
     records: Floats = per_feature(np.float32, UNKNOWN, depth=(3, 2))  # BRIEF, SUSTAINED and LAGGED
+    episode_peaks: Floats = per_feature(np.float32, UNKNOWN, depth=(2, 2))  # withheld from the records
+    precedents: Floats = per_feature(np.float32, UNKNOWN, depth=(2, 2))  # of earlier short, grave episodes
     lasting: Floats = per_feature(np.float32, UNKNOWN, depth=(2,))
     hours: Floats = per_feature(np.float32, UNKNOWN, depth=(DAY_KINDS * 24, 2))
     jumpiness: Floats = per_feature(np.float32, depth=(2,))  # mean squared jump, lately and in the long run
@@ -54,6 +56,7 @@ class Memory(Table):
     products: Floats = per_pair(np.float32)
     coupling: Floats = per_pair(np.float32)  # the inverse of their correlation matrix, less the identity
     joint_weight: Floats = per_host(np.float32)
+    joint_paused: Bools = per_host(np.bool_)  # the period began in an anomaly
     coupled: Bools = per_feature(np.bool_)
     log_determinant: Floats = per_host(np.float32)
     discord: Floats = per_host(np.float32)
@@ -64,8 +67,10 @@ class Memory(Table):
     # The present episode.
     anomalous: Bools = per_host(np.bool_)
     grave: Bools = per_host(np.bool_)
+    overran: Bools = per_host(np.bool_)  # it has lasted too long to be a job
     anomalous_since: Floats = per_host(np.float64, np.nan)
     streaks: Floats = per_host(np.float64, depth=(2,))
+    urgent_for: Floats = per_host(np.float64)
     vouched: Bools = per_host(np.bool_)  # its own past now speaks for it, whatever its peers do
     moods: Floats = per_host(np.float32, depth=(3,))  # unease, and the score and urgency that it has got used to
     last_score: Floats = per_host(np.float32, np.nan)

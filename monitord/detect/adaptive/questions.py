@@ -65,7 +65,7 @@ def prepare(memory: Memory, scales: Scales, now: float) -> None:
     trickle = tuning.MATERIAL_STEPS * np.expm1(np.minimum(scales.steps(mean), 20) * scales.logged)
     memory.material[...] = 1 / (1 + trickle * trickle)
     memory.gains[:TIME_OF_DAY, 1] *= scales.fall
-    memory.gains[SPIKE, 1] *= np.sqrt(memory.material)
+    memory.gains[[SPIKE, CREEP], 1] *= np.sqrt(memory.material)
     memory.gains[TIME_OF_DAY, 1] *= np.maximum(scales.fall, 1)
     memory.gains[TIME_OF_DAY] *= hour_known
 
@@ -92,7 +92,9 @@ def ask(memory: Memory, scales: Scales, levels: Levels) -> Answers:
         + answer(tuning.CREEP, CREEP, np.maximum(crept, -LARGEST, out=crept) - memory.edges[CREEP]),
         answer(tuning.TIME_OF_DAY, TIME_OF_DAY, sustained - memory.edges[TIME_OF_DAY]),
     )
-    if not levels.present.all():
-        for evidence in answers:
-            evidence *= levels.present
+    # A young bare feature's scale may be far too small, so it has little say however far it goes.
+    say = np.where(scales.stated, 1, widening(memory.age) ** -2) if memory.age.min() < DAY else None
+    for factor in (say, None if levels.present.all() else levels.present):
+        for evidence in answers if factor is not None else ():
+            evidence *= factor
     return answers

@@ -16,6 +16,7 @@ class Scales:
         self.logged = np.array([feature.transform == "log" for feature in features], np.bool_)[:, None]
         self.stated = self.logged | np.array([feature.min_deviation > 0 for feature in features], np.bool_)[:, None]
         self.breadth = max(len(features) / tuning.FEATURES_AT_PAR, 1) ** -tuning.BREADTH_POWER
+        self.at_par = np.where(self.stated, 1, tuning.SHIFT.weight / tuning.SHIFT.bare_weight).astype(np.float32)
         watched = [[feature.direction != ignored for feature in features] for ignored in ("down", "up")]
         self.watched = np.array(watched, np.float32)[..., None]  # [2, F, 1]
         self.fall = np.where(self.stated, tuning.STATED_FALL, tuning.BARE_FALL).astype(np.float32)
@@ -45,8 +46,9 @@ class Scales:
         np.minimum(fall, self.limits[1], out=fall)
         z = np.clip(np.maximum(rise, fall, out=rise), 0, 1e4, out=rise)
         z *= z
-        z /= np.add(z, question.cap**2, out=fall)
-        z *= np.where(self.stated, question.weight, question.bare_weight).astype(np.float32) * question.cap**2
+        cap = np.where(self.stated, question.cap**2, question.bare_cap**2).astype(np.float32)
+        z /= np.add(z, cap, out=fall)
+        z *= np.where(self.stated, question.weight, question.bare_weight).astype(np.float32) * cap
         return z
 
 

@@ -12,15 +12,16 @@ class Question(NamedTuple):
     weight: float  # for a feature with a stated scale: a logarithm, or one that has a `min_deviation`
     bare_weight: float  # for any other
     cap: float
+    bare_cap: float
     spread: float  # how much of the feature's learnt variability goes into its scale
 
 
-JUMP = Question(0.002, 0.0034, 18, 1.2)  # away from the last hour or two
-SPIKE = Question(0.055, 0.012, 12, 1.2)  # past any level held for a minute
-SHIFT = Question(0.12, 0.024, 10, 1.0)  # past any level held for a quarter of an hour
-CREEP = Question(0.04, 0.008, 6, 0.0)  # past the levels of some days ago
-TIME_OF_DAY = Question(0.025, 0.01, 4, 1.5)  # past what this hour of the day has seen
-PEERS = Question(0.07, 0.07, 7, 1.0)  # past nine tenths of a like-minded group
+JUMP = Question(0.002, 0.0009, 18, 28, 1.8)  # away from the last hour or two
+SPIKE = Question(0.055, 0.02, 12, 8, 1.2)  # past any level held for a minute
+SHIFT = Question(0.12, 0.035, 10, 8, 1.0)  # past any level held for a quarter of an hour
+CREEP = Question(0.07, 0.03, 10, 6, 0.0)  # past the levels of some days ago
+TIME_OF_DAY = Question(0.05, 0.012, 5, 4, 2.0)  # past what this hour of the day has seen
+PEERS = Question(0.08, 0.04, 9, 9, 1.0)  # past nine tenths of a like-minded group
 JOINT_WEIGHT = 1.0
 
 # Time constants of the levels that the questions look at.
@@ -29,7 +30,7 @@ BRIEF = MINUTE
 SUSTAINED = 12 * MINUTE
 RECENT = HOUR
 LASTING = 3 * HOUR
-CREEP_LAG = 2 * DAY
+CREEP_LAG = 4 * DAY
 
 # Half-lives of what is learnt.
 MOMENTS_HALF_LIFE = 14 * DAY
@@ -43,20 +44,30 @@ LOG_FLOOR = 0.24
 MEAN_FLOOR = 0.08
 SPREAD_FLOOR = 0.1
 RECORD_SPREAD = 0.05
+UD = 1.0
+UT = 0.0
 LONG_JUMPINESS = 0.3
 HOUR_MARGIN = 0.15
 YOUNG_WIDENING = 2.0  # extra scale at first, shrinking to none over a day
 
 # A fall of a logarithm has no natural end, and one of a bare value cannot be as large as a rise.
 STATED_FALL = 0.6
-BARE_FALL = 3.0
-DEEPEST_FALL = 7.0
+BARE_FALL = 2.5
+DEEPEST_FALL = 5.0
 MATERIAL_STEPS = 3.0  # a fall from fewer `min_deviation`s than this is never grave
 
-RESTLESS_DISCOUNT = 2.0  # on the evidence of a host that often breaks its own records
+MOST_NOVELTY = 2.0
+URGENT_JUMP = 1.0
+URGENT_SPIKE = 0.3
+CRITICAL_WAIT = 140.0
+CRITICAL = 1.5
+CRITICAL_GROWTH = 0.08
+LONGEST_WAIT = 45 * MINUTE
+GRAVE = 1.5
+RESTLESS_DISCOUNT = 20.0  # on the evidence of a host that often breaks its own records
 RESTLESS_DOUBT = 300.0  # on the evidence needed to keep its anomaly out of the baseline
 FEATURES_AT_PAR = 16  # with more features than this, more of them must be off
-BREADTH_POWER = 1.3
+BREADTH_POWER = 2.0
 
 READY_AGE = 20 * MINUTE
 PEER_AGE = 4 * MINUTE
@@ -72,7 +83,7 @@ JOINT_READY_AGE = 3 * HOUR
 JOINT_HALF_LIFE = 3 * DAY
 JOINT_BAR = 4.0
 
-UNEASE_TIME = 25 * MINUTE
+UNEASE_TIME = 45 * MINUTE
 UNEASE_CEILING = 0.68  # just under the level at which an alert clears
 SCORE_FADE = HOUR
 URGENCY_FADE = 6 * HOUR
@@ -86,8 +97,3 @@ def threshold_for(budget: float) -> float:
 def score_of(evidence: float) -> float:
     """The score that fresh evidence gets, once divided by the threshold."""
     return min(evidence, math.sqrt(evidence))
-
-
-def critical_level(hosts: float) -> float:
-    """The grave evidence that pages. It rises with the group, so that pages do not."""
-    return 2.0 * (1 + math.log10(max(hosts, 1)) / 2)

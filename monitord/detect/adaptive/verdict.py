@@ -9,7 +9,7 @@ from monitord.detect.adaptive import baseline, joint, peers, questions, tuning
 from monitord.detect.adaptive.levels import pull, track
 from monitord.detect.adaptive.memory import Memory
 from monitord.detect.adaptive.scales import Scales
-from monitord.detect.arrays import Bools, Floats, carry_forward, follow, last_known, scan
+from monitord.detect.arrays import Bools, Floats, carry_forward, follow, last_known, scan, streak
 from monitord.detect.model import Block, Scores
 
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
@@ -39,19 +39,27 @@ class Judge:
 
         weight = self._scales.breadth / self._threshold
         jump, spike, shift, time_of_day = (weight * evidence.sum(axis=1) for evidence in answers)
-        discord_evidence /= self._threshold
-        discount, novelty = baseline.discount(memory), shift + time_of_day + discord_evidence
-        evidence = jump + discount * (spike + novelty)
-        parts = answers.jump + discount * (answers.spike + answers.shift + answers.time_of_day) + 1e-9 * squares
+        jump /= self._scales.breadth
+        discord_evidence *= weight
+        discount = baseline.discount(memory)
+        evidence = jump + discount * (spike + shift + time_of_day + discord_evidence)
+        parts = (
+            answers.jump / self._scales.breadth
+            + discount * (answers.spike + answers.shift + answers.time_of_day)
+            + 1e-9 * squares
+        )
         if discord_evidence.max() > 0.01:
             shares = memory.discord_parts.clip(0)
             parts += (discount * discord_evidence / weight)[:, None] * (shares / shares.sum(axis=0).clip(1e-9))
         ready = (levels.present & (memory.age >= tuning.READY_AGE)).any(axis=1)
-        np.maximum(memory.worst_novelty, (novelty * ~quiet).max(axis=0), out=memory.worst_novelty)
+        novelty = (answers.shift * self._scales.at_par).sum(axis=1) * ~quiet
+        np.maximum(memory.worst_novelty, novelty.max(axis=0), out=memory.worst_novelty)
 
         falling = levels.offset < 0
         gravity = spike + shift - weight * (answers.shift * falling * (1 - memory.material)).sum(axis=1)
-        urgency = jump + discount * gravity
+        urgency = tuning.URGENT_JUMP * jump + discount**tuning.UD * (
+            gravity - (1 - tuning.URGENT_SPIKE) * spike + tuning.UT * time_of_day
+        )
         if live and (others := peers.compare(memory, self._scales, block, levels, ages)):
             stray = weight * others.evidence.sum(axis=1)
             theirs = others.judged & (~ready | (stray > np.maximum(evidence, alerts.CLEAR_LEVEL)))
@@ -61,29 +69,45 @@ class Judge:
             self.peer_band = others.band[-1]
 
         counts = block.seen & ready & ~quiet
-        self._follow_episode(memory, block, np.where(counts, evidence, np.nan), gravity + discord_evidence)
+        self._follow_episode(memory, block, np.where(counts, evidence, np.nan), gravity)
         unease = _UNEASE_PER_DISTANCE * self._scales.breadth * distance + _UNEASE_PER_RECORD * (spike + shift)
         score, urgency = _fade(memory, block.seconds * counts, unease + time_of_day + jump, evidence, urgency)
         score = carry_forward(np.where(ready, score, np.nan), block.seen & ~quiet, memory.last_score)
         if live:
             memory.last_score[...] = score[-1]
             memory.parts[...] = last_known(parts, block.seen, memory.parts)
-        levels_needed = [tuning.critical_level(hosts) for hosts in block.seen.sum(axis=1).tolist()]
-        urgency = np.where(counts, urgency / np.array(levels_needed)[:, None], np.nan)
-        return Scores(log_p, score, urgency, parts.argmax(axis=1))
+        return Scores(log_p, score, _strict(memory, block, np.where(counts, urgency, np.nan)), parts.argmax(axis=1))
 
     def _follow_episode(self, memory: Memory, block: Block, evidence: Floats, gravity: Floats) -> None:
         """An episode turns grave, and stays out of the baseline, once it is beyond what the host's habits explain."""
         anomalous = alerts.flag(evidence, block.seconds, memory.anomalous, memory.streaks, 0, self._clear_after)
         if not (anomalous.any() or memory.anomalous.any()):
             return
-        grave = anomalous & (gravity >= 1 + tuning.RESTLESS_DOUBT * memory.restlessness) & (evidence >= 1)
+        grave = anomalous & (gravity >= tuning.GRAVE + tuning.RESTLESS_DOUBT * memory.restlessness) & (evidence >= 1)
         grave = carry_forward(grave, grave | ~anomalous, memory.grave)
         turned = np.diff(anomalous, axis=0, prepend=memory.anomalous[None])
         since = np.where(anomalous, block.times[:, None], np.nan)
         memory.anomalous_since[...] = carry_forward(since, turned, memory.anomalous_since)[-1]
         memory.anomalous[...], memory.grave[...] = anomalous[-1], grave[-1]
         memory.withheld[0] |= grave.any(axis=0)
+
+
+def _strict(memory: Memory, block: Block, urgency: Floats) -> Floats:
+    """The larger the group, the higher and longer one host's urgency must be; much of the group at once cannot wait."""
+    hosts = block.seen.sum(axis=1, keepdims=True).clip(1)
+    digits = np.log10(hosts)
+    urgency = urgency / (tuning.CRITICAL + tuning.CRITICAL_GROWTH * digits**2)
+    urgent = urgency >= 1
+    if not (urgent.any() or memory.urgent_for.any()):
+        return urgency
+    lasted = streak(urgent, urgency < 1, block.seconds, memory.urgent_for)
+    memory.urgent_for[...] = lasted[-1]
+    widespread = urgent.sum(axis=1, keepdims=True) >= np.maximum(alerts.EVENT_HOSTS, alerts.EVENT_SHARE * hosts)
+    return np.where(
+        widespread | (lasted >= np.minimum(tuning.CRITICAL_WAIT * digits**3, tuning.LONGEST_WAIT)),
+        urgency,
+        urgency.clip(max=0.99),
+    )
 
 
 def _gaps(memory: Memory, block: Block) -> tuple[Floats, Bools]:
