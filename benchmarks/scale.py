@@ -80,8 +80,8 @@ def measure_under_stress(daemon: Daemon, hosts: int) -> None:
     size, pages = f"{hosts:,} hosts", {"/": "status page", "/host?name=web-1": "host's page", "/metrics": "scrape"}
     times: dict[str, list[float]] = {path: [] for path in pages}
     with ThreadPoolExecutor(1) as pool:
-        waits = pool.submit(probe, daemon, 2 * INTERVAL)
-        row(f"reload, {size}", seconds(lambda: reload(daemon, {"server": {"snapshot_interval": "10s"}})), "s")
+        waits = pool.submit(probe, daemon, 2.5 * INTERVAL)
+        row(f"reload, {size}", seconds(lambda: reload(daemon, {"server": {"snapshot_interval": "35s"}})), "s")
         while not waits.done():
             for path, taken in times.items():
                 taken.append(seconds(partial(fetch, daemon, path)))

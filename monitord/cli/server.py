@@ -1,7 +1,6 @@
 """`monitord server`."""
 
 import argparse
-import os
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +16,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before numpy loads; idle BLAS threads spin
     from monitord.config.loader import load_config
     from monitord.server.part import PartFactory
     from monitord.server.process import serve

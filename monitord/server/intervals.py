@@ -42,6 +42,7 @@ class IntervalLoop:
             warming.result()
         finally:
             warming.cancel()
+            await asyncio.gather(warming, return_exceptions=True)
         await self._resume(daemon.now())
 
     async def _resume(self, now: float) -> None:

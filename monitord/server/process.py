@@ -85,10 +85,12 @@ async def _save(daemon: Daemon) -> None:
     """Every `snapshot_interval`, and more often while the state is small."""
     last = time.monotonic()
     while True:
-        period = daemon.config.server.snapshot_interval
+        period, scored_at = daemon.config.server.snapshot_interval, daemon.health.interval_at
         await asyncio.sleep(min(max(period / 2, 0.01), 1))
-        cheap_after = max(daemon.health.saved_bytes / _SAVED_BYTES_PER_SECOND, daemon.config.interval)
-        if time.monotonic() - last >= min(period, cheap_after):
+        interval = daemon.config.interval
+        left = last + min(period, max(daemon.health.saved_bytes / _SAVED_BYTES_PER_SECOND, interval)) - time.monotonic()
+        # Scoring waits for a snapshot, so the best moment is just after the last interval before it is due.
+        if left <= (interval if daemon.health.interval_at != scored_at else 0):
             last = time.monotonic()
             await daemon.save()
 
