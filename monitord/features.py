@@ -71,7 +71,7 @@ CPU_NETWORK_RATIO = Ratio(
 CATALOGUE = {
     feature.name: feature
     for feature in (
-        _share("cpu_busy_ratio", "CPU busy", 0.07, "both"),
+        _share("cpu_busy_ratio", "CPU busy", 0.08, "both"),
         _share("cpu_iowait_ratio", "CPU I/O wait", 0.03, "up"),
         _share("cpu_steal_ratio", "CPU steal", 0.03, "up"),
         _logged("load_per_core", "load per core", "none", 0.2, 0.2, "up"),

@@ -31,7 +31,8 @@ class Answers(NamedTuple):
 
     jump: Floats
     spike: Floats
-    shift: Floats  # creep included
+    shift: Floats
+    creep: Floats
     time_of_day: Floats
 
 
@@ -88,8 +89,8 @@ def ask(memory: Memory, scales: Scales, levels: Levels) -> Answers:
     answers = Answers(
         answer(tuning.JUMP, JUMP, brief - np.maximum(recent, memory.edges[JUMP], out=recent)),
         answer(tuning.SPIKE, SPIKE, brief - memory.edges[SPIKE]),
-        answer(tuning.SHIFT, SHIFT, sustained - memory.edges[SHIFT])
-        + answer(tuning.CREEP, CREEP, np.maximum(crept, -LARGEST, out=crept) - memory.edges[CREEP]),
+        answer(tuning.SHIFT, SHIFT, sustained - memory.edges[SHIFT]),
+        answer(tuning.CREEP, CREEP, np.maximum(crept, -LARGEST, out=crept) - memory.edges[CREEP]),
         answer(tuning.TIME_OF_DAY, TIME_OF_DAY, sustained - memory.edges[TIME_OF_DAY]),
     )
     # A young bare feature's scale may be far too small, so it has little say however far it goes.

@@ -16,11 +16,11 @@ class Question(NamedTuple):
     spread: float  # how much of the feature's learnt variability goes into its scale
 
 
-JUMP = Question(0.002, 0.0009, 18, 28, 1.8)  # away from the last hour or two
+JUMP = Question(0.002, 0.00092, 18, 28, 1.8)  # away from the last hour or two
 SPIKE = Question(0.055, 0.02, 12, 8, 1.2)  # past any level held for a minute
 SHIFT = Question(0.12, 0.035, 10, 8, 1.0)  # past any level held for a quarter of an hour
-CREEP = Question(0.07, 0.03, 10, 6, 0.0)  # past the levels of some days ago
-TIME_OF_DAY = Question(0.05, 0.012, 5, 4, 2.0)  # past what this hour of the day has seen
+CREEP = Question(0.07, 0.02, 10, 6, 0.0)  # past the levels of some days ago
+TIME_OF_DAY = Question(0.04, 0.012, 5, 4, 2.0)  # past what this hour of the day has seen
 PEERS = Question(0.08, 0.04, 9, 9, 1.0)  # past nine tenths of a like-minded group
 JOINT_WEIGHT = 1.0
 
@@ -44,27 +44,25 @@ LOG_FLOOR = 0.24
 MEAN_FLOOR = 0.08
 SPREAD_FLOOR = 0.1
 RECORD_SPREAD = 0.05
-UD = 1.0
-UT = 0.0
 LONG_JUMPINESS = 0.3
 HOUR_MARGIN = 0.15
 YOUNG_WIDENING = 2.0  # extra scale at first, shrinking to none over a day
 
 # A fall of a logarithm has no natural end, and one of a bare value cannot be as large as a rise.
 STATED_FALL = 0.6
-BARE_FALL = 2.5
+BARE_FALL = 2.7
 DEEPEST_FALL = 5.0
 MATERIAL_STEPS = 3.0  # a fall from fewer `min_deviation`s than this is never grave
 
 MOST_NOVELTY = 2.0
-URGENT_JUMP = 1.0
+RISE_BLAME = 3.0
 URGENT_SPIKE = 0.3
 CRITICAL_WAIT = 140.0
-CRITICAL = 1.5
-CRITICAL_GROWTH = 0.08
+CRITICAL = 2.0
+CRITICAL_GROWTH = 0.16
 LONGEST_WAIT = 45 * MINUTE
 GRAVE = 1.5
-RESTLESS_DISCOUNT = 20.0  # on the evidence of a host that often breaks its own records
+RESTLESS_DISCOUNT = 40.0  # on the evidence of a host that often breaks its own records
 RESTLESS_DOUBT = 300.0  # on the evidence needed to keep its anomaly out of the baseline
 FEATURES_AT_PAR = 16  # with more features than this, more of them must be off
 BREADTH_POWER = 2.0

@@ -37,17 +37,13 @@ class Judge:
         complete = (levels.present | ~memory.coupled).all(axis=1)
         log_p -= (np.maximum(discord, -distance) + memory.log_determinant) * complete / 2
 
-        weight = self._scales.breadth / self._threshold
-        jump, spike, shift, time_of_day = (weight * evidence.sum(axis=1) for evidence in answers)
-        jump /= self._scales.breadth
-        discord_evidence *= weight
-        discount = baseline.discount(memory)
-        evidence = jump + discount * (spike + shift + time_of_day + discord_evidence)
-        parts = (
-            answers.jump / self._scales.breadth
-            + discount * (answers.spike + answers.shift + answers.time_of_day)
-            + 1e-9 * squares
-        )
+        weight, discount = self._scales.breadth / self._threshold, baseline.discount(memory)
+        jump, spike, shift, creep, time_of_day = (evidence.sum(axis=1) for evidence in answers)
+        jump, lasting = jump / self._threshold, weight * (shift + creep)
+        spike, time_of_day, discord_evidence = weight * spike, weight * time_of_day, weight * discord_evidence
+        evidence = jump + discount * (spike + lasting + time_of_day + discord_evidence)
+        parts = answers.spike + answers.shift + answers.creep + answers.time_of_day
+        parts = answers.jump / self._scales.breadth + discount * parts + 1e-9 * squares
         if discord_evidence.max() > 0.01:
             shares = memory.discord_parts.clip(0)
             parts += (discount * discord_evidence / weight)[:, None] * (shares / shares.sum(axis=0).clip(1e-9))
@@ -56,10 +52,8 @@ class Judge:
         np.maximum(memory.worst_novelty, novelty.max(axis=0), out=memory.worst_novelty)
 
         falling = levels.offset < 0
-        gravity = spike + shift - weight * (answers.shift * falling * (1 - memory.material)).sum(axis=1)
-        urgency = tuning.URGENT_JUMP * jump + discount**tuning.UD * (
-            gravity - (1 - tuning.URGENT_SPIKE) * spike + tuning.UT * time_of_day
-        )
+        grave = lasting - weight * (answers.shift * falling * (1 - memory.material)).sum(axis=1)
+        gravity, urgency = grave + spike, grave + jump + tuning.URGENT_SPIKE * spike
         if live and (others := peers.compare(memory, self._scales, block, levels, ages)):
             stray = weight * others.evidence.sum(axis=1)
             theirs = others.judged & (~ready | (stray > np.maximum(evidence, alerts.CLEAR_LEVEL)))
@@ -68,9 +62,10 @@ class Judge:
             evidence, parts, ready = evidence + stray, parts + others.evidence, ready | others.judged
             self.peer_band = others.band[-1]
 
+        parts *= np.where(falling, np.float32(1), np.float32(tuning.RISE_BLAME))
         counts = block.seen & ready & ~quiet
         self._follow_episode(memory, block, np.where(counts, evidence, np.nan), gravity)
-        unease = _UNEASE_PER_DISTANCE * self._scales.breadth * distance + _UNEASE_PER_RECORD * (spike + shift)
+        unease = _UNEASE_PER_DISTANCE * self._scales.breadth * distance + _UNEASE_PER_RECORD * (spike + lasting)
         score, urgency = _fade(memory, block.seconds * counts, unease + time_of_day + jump, evidence, urgency)
         score = carry_forward(np.where(ready, score, np.nan), block.seen & ~quiet, memory.last_score)
         if live:
