@@ -28,6 +28,11 @@ def scan(operation: np.ufunc, steps: NDArray[Any], carry: NDArray[Any]) -> NDArr
     return result
 
 
+def over_features(values: NDArray[Any]) -> Floats:
+    """Sums [T, F, H] to [T, H]. As a product, it is quick for few hosts too, where numpy's own sum is not."""
+    return np.ones(values.shape[1], np.float32) @ values
+
+
 def carry_forward(values: NDArray[Any], known: Bools, carry: NDArray[Any]) -> NDArray[Any]:
     """`values` [T, H] with each unknown entry replaced by the last known one, or by `carry` [H].
 

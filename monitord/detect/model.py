@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from monitord.config.detection import Detection
-from monitord.detect.arrays import Bools, Floats, Ints, State, scan
+from monitord.detect.arrays import Bools, Floats, Ints, State, over_features, scan
 from monitord.detect.table import Table
 from monitord.features import Feature
 
@@ -24,13 +24,16 @@ class Block(NamedTuple):
 
     @classmethod
     def of(cls, times: Floats, values: Floats, last_seen: Floats, interval: float) -> "Block":
-        seen = ~np.all(np.isnan(values), axis=1)
+        seen = over_features(~np.isnan(values)) > 0
         sampled = scan(np.maximum, np.where(seen, times[:, None], -np.inf), last_seen)
         gap = np.maximum(times[:, None] - np.concatenate([last_seen[None], sampled[:-1]]), interval)
         return cls(times, values, seen, gap, np.where(gap <= _SLOWEST_PACE, gap, interval) * seen)
 
     def part(self, start: int, end: int | None) -> "Block":
         return Block(*(array[start:end] for array in self))
+
+    def for_hosts(self, first: int, count: int) -> "Block":
+        return Block(self.times, *(array[..., first : first + count] for array in self[1:]))
 
 
 class Scores(NamedTuple):

@@ -49,10 +49,8 @@ def learn(memory: Memory, half_life: float) -> None:
     trusted = ~memory.withheld[0] | (memory.age < tuning.READY_AGE)
     _learn_moments(memory, hours * trusted, half_life)
     _learn_jumpiness(memory, trusted, half_life)
-    ended = np.where(np.isfinite(memory.learn_at), memory.learn_at, 1)
-    too_long = memory.withheld[0] & (ended - memory.anomalous_since > tuning.LONGEST_JOB)
-    _learn_hours(memory, observed, ended, too_long)
-    _learn_habits(memory, too_long)
+    _learn_hours(memory, observed)
+    _learn_habits(memory)
     _learn_records(memory, observed)
 
     age, elapsed = memory.age.max(axis=0), seconds.max(axis=0)
@@ -78,7 +76,8 @@ def accept(memory: Memory) -> None:
     moments.forget(np.minimum(tuning.RELEARN_AGE / HOUR / np.maximum(moments.weight, 1e-9), 1))
     moments.mean[...] = memory.recent[...] = memory.level
     np.minimum(memory.age, tuning.RELEARN_AGE, out=memory.age)
-    memory.hours[...], memory.sums[...], memory.moods[...], memory.streaks[...] = UNKNOWN, 0, 0, 0
+    memory.hours[...] = memory.episode_peaks[...] = UNKNOWN
+    memory.sums[...] = memory.moods[...] = memory.streaks[...] = 0
     memory.anomalous[...] = memory.grave[...] = memory.withheld[...] = False
     memory.anomalous_since[...], memory.last_score[...], memory.vouched[...] = np.nan, memory.last_score * 0, True
 
@@ -103,7 +102,9 @@ def _learn_jumpiness(memory: Memory, trusted: Bools, half_life: float) -> None:
     long_run += _share(seconds, memory.age, half_life) * trusted * (squared - long_run)
 
 
-def _learn_hours(memory: Memory, observed: Bools, ended: Floats, too_long: Bools) -> None:
+def _learn_hours(memory: Memory, observed: Bools) -> None:
+    ended = np.where(np.isfinite(memory.learn_at), memory.learn_at, 1)
+    too_long = memory.withheld[0] & (ended - memory.anomalous_since > tuning.LONGEST_JOB)
     slots = np.where(ended % HOUR == 0, hour_slot(ended - 1), -1)
     peaks, seconds = memory.peaks[SUSTAINED], memory.sums[0] * HOUR
     for slot in np.unique(slots[slots >= 0]).tolist():
@@ -120,12 +121,11 @@ def _learn_hours(memory: Memory, observed: Bools, ended: Floats, too_long: Bools
         memory.hours[spoilt[spoilt < len(memory.hours) / DAY_KINDS], :, :, host] = UNKNOWN
 
 
-def _learn_habits(memory: Memory, too_long: Bools) -> None:
-    """A short, grave episode is caught again when it returns. Having come and gone twice, it is a habit."""
-    hosts = np.flatnonzero(memory.withheld[0])
-    peaks = np.maximum(memory.episode_peaks[..., hosts], memory.peaks[..., hosts])
-    memory.episode_peaks[..., hosts] = np.where(too_long[hosts] | memory.overran[hosts], UNKNOWN, peaks)
-    memory.overran[...] = too_long
+def _learn_habits(memory: Memory) -> None:
+    """A grave episode is caught again when it returns. Having come and gone twice, it is a habit."""
+    if not len(hosts := np.flatnonzero(memory.withheld[0])):
+        return
+    memory.episode_peaks[..., hosts] = np.maximum(memory.episode_peaks[..., hosts], memory.peaks[..., hosts])
     over = hosts[~memory.grave[hosts]]
     peaks, precedents = memory.episode_peaks[..., over], memory.precedents[..., over]
     memory.records[:LAGGED, ..., over] = np.maximum(memory.records[:LAGGED, ..., over], np.minimum(peaks, precedents))
@@ -135,7 +135,7 @@ def _learn_habits(memory: Memory, too_long: Bools) -> None:
 
 def _learn_records(memory: Memory, observed: Bools) -> None:
     seconds, records = memory.sums[0] * HOUR, memory.records[:LAGGED]
-    unready = memory.age - seconds < tuning.READY_AGE
+    unready = (memory.age - seconds < tuning.READY_AGE) | (memory.precision == 0)  # or it has only ever been 0
     learning = observed & (unready | ~memory.withheld.any(axis=0))
     mean = np.stack([memory.moments[1], -memory.moments[1]])
     records -= np.maximum(records - mean, 0) * (seconds * (math.log(2) / tuning.RECORD_HALF_LIFE)).clip(max=1)

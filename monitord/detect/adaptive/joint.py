@@ -12,7 +12,7 @@ from monitord.detect.adaptive import tuning
 from monitord.detect.adaptive.levels import Levels, pull
 from monitord.detect.adaptive.memory import Memory
 from monitord.detect.adaptive.questions import widening
-from monitord.detect.arrays import Bools, Floats, Ints, carry_forward, follow
+from monitord.detect.arrays import Bools, Floats, Ints, carry_forward, follow, over_features
 from monitord.detect.model import Block
 from monitord.detect.moments import Moments
 from monitord.durations import HOUR
@@ -35,9 +35,8 @@ def track(memory: Memory, block: Block, levels: Levels, z: Floats) -> tuple[Floa
         memory.products += np.einsum("tfh,tgh->fgh", clipped * ~memory.joint_paused, clipped)
         memory.joint_weight += sampled.sum(axis=0) * ~memory.joint_paused
         parts = clipped * np.einsum("fgh,tgh->tfh", memory.coupling, clipped)
-        # Taking a missing feature at its mean would invent discord, so such a sample is scored as independent.
-        parts *= ((levels.present[steps] | ~memory.coupled) & (np.abs(clipped) < _CLIP)).all(axis=1, keepdims=True)
-        discord[steps] = parts.sum(axis=1)
+        parts *= (complete(memory, levels)[steps] & (over_features(np.abs(clipped) >= _CLIP) == 0))[:, None]
+        discord[steps] = over_features(parts)
         for step, step_parts in zip(steps, parts, strict=True):
             np.copyto(memory.discord_parts, step_parts, where=sampled[step])
     discord = carry_forward(discord, sampled, memory.discord)
@@ -48,6 +47,19 @@ def track(memory: Memory, block: Block, levels: Levels, z: Floats) -> tuple[Floa
     memory.discord[...], memory.discord_held[...] = discord[-1], held[-1]
     np.maximum(memory.discord_peaks[0], held.max(axis=0), out=memory.discord_peaks[0])
     return discord, tuning.JOINT_WEIGHT * np.minimum((held / bar) ** 4, _MOST_EVIDENCE)
+
+
+def complete(memory: Memory, levels: Levels) -> Bools:
+    """[T, H]. Taking a missing feature at its mean would invent discord, so such a sample is scored as independent."""
+    return over_features(memory.coupled & ~levels.present) == 0
+
+
+def shares(memory: Memory, evidence: Floats) -> list[Floats]:
+    """The evidence by feature, [T, F, H], if there is any to speak of."""
+    if evidence.max() < 0.01:
+        return []
+    parts = np.maximum(memory.discord_parts, 0)
+    return [evidence[:, None] * (parts / np.maximum(parts.sum(axis=0), 1e-9))]
 
 
 def learn(memory: Memory, now: float) -> None:

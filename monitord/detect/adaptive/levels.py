@@ -46,10 +46,10 @@ def track(memory: Memory, block: Block, gap: Floats) -> Levels:
 
     np.maximum(memory.peaks, held[0] if len(held) == 1 else held.max(axis=0), out=memory.peaks)
     offset = (level - memory.moments[1]) * mask
-    jump = np.maximum(held[:, BRIEF, 0] - recent, held[:, BRIEF, 1] + recent).clip(0) * mask
-    hours = (block.seconds / HOUR).astype(np.float32)[:, None]
+    jump = np.maximum(held[:, BRIEF, 0] - recent, held[:, BRIEF, 1] + recent).clip(0, np.inf)
+    hours = (block.seconds / HOUR).astype(np.float32)[:, None] * mask
     weighted = offset * hours
-    for total, terms in zip(memory.sums, (mask * hours, weighted, weighted * offset, jump * jump * hours), strict=True):
+    for total, terms in zip(memory.sums, (hours, weighted, weighted * offset, jump * jump * hours), strict=True):
         total += terms[0] if len(terms) == 1 else terms.sum(axis=0)
     return Levels(present, level, offset, recent, held)
 

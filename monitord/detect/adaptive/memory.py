@@ -12,7 +12,7 @@ from monitord.detect.table import Table, per_feature, per_host, per_pair
 UNKNOWN = -1e30  # an edge that nothing has been learnt for
 LARGEST = 1e15  # squares of modelled values must fit in 32 bits
 BRIEF, SUSTAINED, LAGGED = 0, 1, 2
-JUMP, SPIKE, SHIFT, CREEP, TIME_OF_DAY = range(5)
+JUMP, SPIKE, SHIFT, CREEP, TIME_OF_DAY, LASTING = range(6)
 DAY_KINDS = 3  # Monday to Friday, Saturday, Sunday
 
 
@@ -39,7 +39,7 @@ class Memory(Table):
     last_peaks: Floats = per_feature(np.float32, UNKNOWN, depth=(2, 2))
     records: Floats = per_feature(np.float32, UNKNOWN, depth=(3, 2))  # BRIEF, SUSTAINED and LAGGED
     episode_peaks: Floats = per_feature(np.float32, UNKNOWN, depth=(2, 2))  # withheld from the records
-    precedents: Floats = per_feature(np.float32, UNKNOWN, depth=(2, 2))  # of earlier short, grave episodes
+    precedents: Floats = per_feature(np.float32, UNKNOWN, depth=(2, 2))  # of earlier grave episodes
     lasting: Floats = per_feature(np.float32, UNKNOWN, depth=(2,))
     hours: Floats = per_feature(np.float32, UNKNOWN, depth=(DAY_KINDS * 24, 2))
     jumpiness: Floats = per_feature(np.float32, depth=(2,))  # mean squared jump, lately and in the long run
@@ -47,7 +47,7 @@ class Memory(Table):
     restlessness: Floats = per_host(np.float32)
 
     # Derived from the baseline for the open period.
-    edges: Floats = per_feature(np.float32, depth=(5, 2))  # by question
+    edges: Floats = per_feature(np.float32, depth=(6, 2))  # by question, and the most that can have crept
     gains: Floats = per_feature(np.float32, depth=(5, 2))  # 1 / scale; 0 where the question is not asked
     material: Floats = per_feature(np.float32)  # the share of a fall's evidence that is grave
     precision: Floats = per_feature(np.float32)  # 1 / σ of the density; 0 where there is none
@@ -67,7 +67,6 @@ class Memory(Table):
     # The present episode.
     anomalous: Bools = per_host(np.bool_)
     grave: Bools = per_host(np.bool_)
-    overran: Bools = per_host(np.bool_)  # it has lasted too long to be a job
     anomalous_since: Floats = per_host(np.float64, np.nan)
     streaks: Floats = per_host(np.float64, depth=(2,))
     urgent_for: Floats = per_host(np.float64)

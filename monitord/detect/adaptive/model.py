@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitord.config.detection import Detection
-from monitord.detect.adaptive import baseline, joint, questions, tuning
+from monitord.detect.adaptive import baseline, episodes, joint, peers, questions, tuning
 from monitord.detect.adaptive.memory import SPIKE, TIME_OF_DAY, Memory
 from monitord.detect.adaptive.scales import Scales
 from monitord.detect.adaptive.verdict import Judge
@@ -26,6 +26,7 @@ class AdaptiveModel:
         self._settings, self._scales = settings, Scales(features)
         clear_after = self.clear_after if settings.clear_after is None else settings.clear_after
         self._judge = Judge(self._scales, tuning.threshold_for(settings.false_alarm_budget), clear_after)
+        self._peer_band: Floats = np.full((3, len(features), 1), np.nan)
 
     def horizon(self, start: float, first_seen: Floats) -> float:
         return (start // HOUR + 1) * HOUR
@@ -57,7 +58,7 @@ class AdaptiveModel:
         own = np.stack([np.minimum(-low, usual) - room[1], usual, np.maximum(high, usual) + room[0]])
         # While a host has no past, or is flagged for being unlike its peers, it is expected to be like them.
         newcomer = ~memory.vouched[rows] & (memory.anomalous[rows] & ~memory.grave[rows] | np.isnan(mean))
-        low, usual, high = np.where(newcomer & ~np.isnan(self._judge.peer_band), self._judge.peer_band, own)
+        low, usual, high = np.where(newcomer & ~np.isnan(self._peer_band), self._peer_band, own)
         return Expectation(usual, low, high)
 
     def contributions(self, rows: Ints) -> Floats:
@@ -83,9 +84,20 @@ class AdaptiveModel:
                 self._close_period(memory, due, float(block.times[0]))
             later = np.flatnonzero(_due(memory, block.part(1, None)).any(axis=1))
             end = later[0] + 1 if len(later) else len(block.times)
-            pieces.append(self._judge(memory, block.part(0, end), live))
+            pieces.append(self._score(memory, block.part(0, end), live))
             block = block.part(end, None)
-        return pieces[0] if len(pieces) == 1 else Scores(*map(np.concatenate, zip(*pieces, strict=True)))
+        return _joined(pieces, axis=0)
+
+    def _score(self, memory: Memory, block: Block, live: bool) -> Scores:
+        """Late samples come from only some of the hosts, so nothing that concerns the whole group applies to them."""
+        band = peers.band_of(memory, self._scales, block) if live else None
+        tiles = memory.pieces(np.arange(memory.size))
+        scores = _joined([self._judge(tile, block.for_hosts(first, tile.size), band, live) for first, tile in tiles], 1)
+        if not live:
+            return scores
+        if band is not None:
+            self._peer_band = np.where(band.known[-1], [band.low[-1], band.median[-1], band.high[-1]], np.nan)
+        return scores._replace(urgency=episodes.for_group_size(memory, block, scores.urgency))
 
     def _close_period(self, hosts: Memory, rows: Ints, now: float) -> None:
         for _, memory in hosts.pieces(rows):
@@ -100,6 +112,12 @@ class AdaptiveModel:
     @property
     def _patience(self) -> float:
         return self._settings.absorb_after + HOUR
+
+
+def _joined(pieces: list[Scores], axis: int) -> Scores:
+    if len(pieces) == 1:
+        return pieces[0]
+    return Scores(*(np.concatenate(arrays, axis) for arrays in zip(*pieces, strict=True)))
 
 
 def _due(memory: Memory, block: Block) -> Bools:

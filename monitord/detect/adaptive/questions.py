@@ -12,6 +12,7 @@ from monitord.detect.adaptive.memory import (
     JUMP,
     LAGGED,
     LARGEST,
+    LASTING,
     SHIFT,
     SPIKE,
     SUSTAINED,
@@ -22,8 +23,6 @@ from monitord.detect.adaptive.scales import Scales, gain_of
 from monitord.detect.arrays import Floats
 from monitord.detect.moments import Moments
 from monitord.durations import DAY
-
-DENSITY_FLOOR = 0.2  # of an alerting scale's floor: the density also describes changes too small to alert on
 
 
 class Answers(NamedTuple):
@@ -46,18 +45,20 @@ def prepare(memory: Memory, scales: Scales, now: float) -> None:
     roomy_hour = hour + tuning.HOUR_MARGIN * np.maximum(hour - signed_mean, 0)
 
     memory.edges[JUMP], memory.edges[TIME_OF_DAY], memory.edges[CREEP] = roomy_hour, hour, records[LAGGED]
+    # Creep is the part of a level that has lasted for hours and that the records have already taken in.
+    np.clip(memory.lasting, -LARGEST, records[SUSTAINED], out=memory.edges[LASTING])
     np.maximum(records[BRIEF], roomy_hour, out=memory.edges[SPIKE])
     np.maximum(records[SUSTAINED], hour, out=memory.edges[SHIFT])
 
     floors = scales.floors(np.maximum(records[SUSTAINED, 0], mean), mean, variance)
-    memory.precision[...] = gain_of(variance + DENSITY_FLOOR**2 * floors[0]) * (moments.weight > 0)
+    memory.precision[...] = gain_of(variance + tuning.DENSITY_FLOOR**2 * floors[0]) * (moments.weight > 0)
     reach = np.square(tuning.RECORD_SPREAD * np.maximum(records - signed_mean, 0))
     memory.gains[JUMP] = floors + tuning.JUMP.spread**2 * memory.jumpiness[0]
     memory.gains[JUMP] += tuning.LONG_JUMPINESS**2 * memory.jumpiness[1]
     memory.gains[SPIKE] = floors + reach[BRIEF] + tuning.SPIKE.spread**2 * memory.surprise
     memory.gains[SHIFT] = floors + reach[SUSTAINED] + tuning.SHIFT.spread**2 * memory.surprise
     memory.gains[CREEP] = floors + reach[LAGGED] + tuning.CREEP.spread**2 * memory.surprise
-    memory.gains[TIME_OF_DAY] = floors + tuning.TIME_OF_DAY.spread**2 * memory.surprise
+    memory.gains[TIME_OF_DAY] = tuning.HOUR_FLOOR**2 * floors + tuning.TIME_OF_DAY.spread**2 * memory.surprise
     memory.gains[...] = gain_of(memory.gains) * (
         scales.watched * (memory.age >= tuning.READY_AGE) / widening(memory.age)
     )
@@ -84,18 +85,17 @@ def ask(memory: Memory, scales: Scales, levels: Levels) -> Answers:
         return scales.evidence(question, excess[:, 0], excess[:, 1])
 
     recent = np.stack([levels.recent, -levels.recent], axis=1)
-    # Creep is the part of a level that has lasted for hours and that the records have already taken in.
-    crept = np.minimum(sustained, np.minimum(memory.lasting, memory.records[SUSTAINED]))
+    crept = np.minimum(sustained, memory.edges[LASTING])
     answers = Answers(
         answer(tuning.JUMP, JUMP, brief - np.maximum(recent, memory.edges[JUMP], out=recent)),
         answer(tuning.SPIKE, SPIKE, brief - memory.edges[SPIKE]),
         answer(tuning.SHIFT, SHIFT, sustained - memory.edges[SHIFT]),
-        answer(tuning.CREEP, CREEP, np.maximum(crept, -LARGEST, out=crept) - memory.edges[CREEP]),
+        answer(tuning.CREEP, CREEP, crept - memory.edges[CREEP]),
         answer(tuning.TIME_OF_DAY, TIME_OF_DAY, sustained - memory.edges[TIME_OF_DAY]),
     )
-    # A young bare feature's scale may be far too small, so it has little say however far it goes.
-    say = np.where(scales.stated, 1, widening(memory.age) ** -2) if memory.age.min() < DAY else None
-    for factor in (say, None if levels.present.all() else levels.present):
-        for evidence in answers if factor is not None else ():
-            evidence *= factor
+    if memory.age.min() < DAY or not levels.present.all():
+        # A young bare feature's scale may be far too small, so it has little say however far it goes.
+        say = levels.present / np.where(scales.stated, np.float32(1), widening(memory.age) ** 2)
+        for evidence in answers:
+            evidence *= say
     return answers

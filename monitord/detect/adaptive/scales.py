@@ -9,6 +9,8 @@ from monitord.detect.arrays import Floats
 from monitord.detect.transforms import smallest_step
 from monitord.features import Feature
 
+_FARTHEST = 1e4  # scales; far past every cap, and its square is finite
+
 
 class Scales:
     def __init__(self, features: Sequence[Feature]) -> None:
@@ -20,8 +22,7 @@ class Scales:
         watched = [[feature.direction != ignored for feature in features] for ignored in ("down", "up")]
         self.watched = np.array(watched, np.float32)[..., None]  # [2, F, 1]
         self.fall = np.where(self.stated, tuning.STATED_FALL, tuning.BARE_FALL).astype(np.float32)
-        self.limits = np.full_like(self.watched, 1e4)
-        self.limits[1][self.logged] = tuning.DEEPEST_FALL
+        self._known_limits: dict[tuning.Question, Floats] = {}
 
     def steps(self, at: Floats) -> Floats:
         """[..., F, H]: each feature's `min_deviation` around the modelled values `at`."""
@@ -43,13 +44,21 @@ class Scales:
 
     def evidence(self, question: tuning.Question, rise: Floats, fall: Floats) -> Floats:
         """[T, F, H], from how many scales each value lies past its two edges. Overwrites both."""
-        np.minimum(fall, self.limits[1], out=fall)
-        z = np.clip(np.maximum(rise, fall, out=rise), 0, 1e4, out=rise)
+        deepest, cap, most = self._limits(question, rise.shape[-1])
+        z = np.clip(np.maximum(rise, np.minimum(fall, deepest, out=fall), out=rise), 0, _FARTHEST, out=rise)
         z *= z
-        cap = np.where(self.stated, question.cap**2, question.bare_cap**2).astype(np.float32)
         z /= np.add(z, cap, out=fall)
-        z *= np.where(self.stated, question.weight, question.bare_weight).astype(np.float32) * cap
+        z *= most
         return z
+
+    def _limits(self, question: tuning.Question, hosts: int) -> Floats:
+        """[3, F, H]: the deepest fall, the squared cap and the most evidence. Numpy is slow to broadcast a column."""
+        if question not in self._known_limits or self._known_limits[question].shape[-1] < hosts:
+            cap = np.where(self.stated, question.cap, question.bare_cap) ** 2
+            most = np.where(self.stated, question.weight, question.bare_weight) * cap
+            columns = np.stack([np.where(self.logged, tuning.DEEPEST_FALL, _FARTHEST), cap, most])
+            self._known_limits[question] = np.repeat(columns.astype(np.float32), hosts, axis=-1)
+        return self._known_limits[question][..., :hosts]
 
 
 def gain_of(squared_scale: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Every constant of the adaptive model. docs/model.md says how they were chosen; durations are in seconds."""
+"""Every constant of the adaptive model. docs/model.md says what they do; durations are in seconds."""
 
 import math
 from typing import NamedTuple
@@ -16,13 +16,13 @@ class Question(NamedTuple):
     spread: float  # how much of the feature's learnt variability goes into its scale
 
 
-JUMP = Question(0.002, 0.00092, 18, 28, 1.8)  # away from the last hour or two
+JUMP = Question(0.002, 0.00092, 18, 28, 1.8)  # away from the last hour or so
 SPIKE = Question(0.055, 0.02, 12, 8, 1.2)  # past any level held for a minute
-SHIFT = Question(0.12, 0.035, 10, 8, 1.0)  # past any level held for a quarter of an hour
-CREEP = Question(0.07, 0.02, 10, 6, 0.0)  # past the levels of some days ago
-TIME_OF_DAY = Question(0.04, 0.012, 5, 4, 2.0)  # past what this hour of the day has seen
-PEERS = Question(0.08, 0.04, 9, 9, 1.0)  # past nine tenths of a like-minded group
-JOINT_WEIGHT = 1.0
+SHIFT = Question(0.12, 0.035, 10, 14, 1.0)  # past any level held for a quarter of an hour
+CREEP = Question(0.07, 0.04, 10, 10, 0.0)  # past the levels of some days ago
+TIME_OF_DAY = Question(0.04, 0.015, 5, 5, 2.0)  # past what this hour of the day has seen
+PEERS = Question(0.07, 0.04, 9, 9, 1.0)  # past nine tenths of a like-minded group
+JOINT_WEIGHT = 1.0  # features that go together have parted
 
 # Time constants of the levels that the questions look at.
 SMOOTHING = 20.0
@@ -32,7 +32,7 @@ RECENT = HOUR
 LASTING = 3 * HOUR
 CREEP_LAG = 4 * DAY
 
-# Half-lives of what is learnt.
+# How fast what is learnt is forgotten.
 MOMENTS_HALF_LIFE = 14 * DAY
 RECORD_HALF_LIFE = 60 * DAY
 HABIT_HALF_LIFE = 7 * DAY
@@ -43,6 +43,8 @@ HOUR_CONTRACTION = 0.15  # the share by which an hour's band closes in on each n
 LOG_FLOOR = 0.24
 MEAN_FLOOR = 0.08
 SPREAD_FLOOR = 0.1
+HOUR_FLOOR = 0.6  # of those floors, for the time of day
+DENSITY_FLOOR = 0.2  # of those floors, for log p(x), which also describes changes too small to alert on
 RECORD_SPREAD = 0.05
 LONG_JUMPINESS = 0.3
 HOUR_MARGIN = 0.15
@@ -54,37 +56,45 @@ BARE_FALL = 2.7
 DEEPEST_FALL = 5.0
 MATERIAL_STEPS = 3.0  # a fall from fewer `min_deviation`s than this is never grave
 
-MOST_NOVELTY = 2.0
-RISE_BLAME = 3.0
-URGENT_SPIKE = 0.3
-CRITICAL_WAIT = 140.0
-CRITICAL = 2.0
-CRITICAL_GROWTH = 0.16
-LONGEST_WAIT = 45 * MINUTE
-GRAVE = 1.5
-RESTLESS_DISCOUNT = 40.0  # on the evidence of a host that often breaks its own records
-RESTLESS_DOUBT = 300.0  # on the evidence needed to keep its anomaly out of the baseline
+# From answers to evidence.
+RESTLESS_DISCOUNT = 40.0  # for a host that often breaks its own records
+MOST_NOVELTY = 2.0  # that one hour adds to restlessness
 FEATURES_AT_PAR = 16  # with more features than this, more of them must be off
 BREADTH_POWER = 2.0
+GRAVE = 1.3  # the evidence from broken records that keeps an episode out of the baseline
+RISE_BLAME = 3.0  # in naming features: a load that appears explains more than traffic that vanishes
+DISTANCE_BLAME = 1e-6  # names the farthest feature when there is no evidence at all
+
+# From evidence to the score.
+UNEASE_DISTANCE = 0.005
+UNEASE_RECORD = 10.0
+UNEASE_TIME = 45 * MINUTE
+UNEASE_MIDPOINT = 0.5
+UNEASE_CEILING = 0.68  # just under the level at which an alert clears
+SCORE_FADE = HOUR
+STANDING_SHARE = 0.05  # of a score's excess over 1, which never fades
+
+# From evidence to a page; d is log₁₀ of the hosts in the group.
+URGENT_SPIKE = 0.3
+URGENCY_FADE = 6 * HOUR
+CRITICAL = 1.8
+CRITICAL_GROWTH = 0.12  # × d²
+CRITICAL_WAIT = 140.0  # × d³
+LONGEST_WAIT = 45 * MINUTE
 
 READY_AGE = 20 * MINUTE
+RELEARN_AGE = 8 * HOUR  # after `accept`, a host is as lenient as at this age
 PEER_AGE = 4 * MINUTE
 FEWEST_PEERS = 5
 LIKE_MINDED_FLOORS = 4.0
 REBOOT_GAP = MINUTE
 REBOOT_QUIET = 5 * MINUTE
 LONGEST_JOB = 4 * HOUR  # a longer anomaly is not taken for a job that may recur at the same hour
-RELEARN_AGE = 8 * HOUR  # after `accept`, a host is as lenient as at this age
 
 JOINT_EVERY = 5 * MINUTE
 JOINT_READY_AGE = 3 * HOUR
 JOINT_HALF_LIFE = 3 * DAY
 JOINT_BAR = 4.0
-
-UNEASE_TIME = 45 * MINUTE
-UNEASE_CEILING = 0.68  # just under the level at which an alert clears
-SCORE_FADE = HOUR
-URGENCY_FADE = 6 * HOUR
 
 
 def threshold_for(budget: float) -> float:
