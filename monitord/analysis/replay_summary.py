@@ -12,7 +12,7 @@ from monitord.detect.arrays import Bools, Ints
 from monitord.durations import HOUR, MINUTE, WEEK, format_duration
 from monitord.units import format_time
 
-_GRACE = 30 * MINUTE  # a flag this near an incident is not false
+GRACE = 30 * MINUTE  # a flag this near an incident is not false
 _LISTED = 5
 
 
@@ -98,7 +98,7 @@ class Tally:
         place = rows.times - self.start + rows.host * (self.end - self.start + 2 * HOUR)
         marks = np.concatenate([[-np.inf], place[bad], [np.inf]])
         after = np.searchsorted(marks, place)
-        false = flagged & (rows.label == 0) & (np.minimum(place - marks[after - 1], marks[after] - place) > _GRACE)
+        false = flagged & (rows.label == 0) & (np.minimum(place - marks[after - 1], marks[after] - place) > GRACE)
         hours = np.unique(np.stack([rows.host[false], rows.times[false] // HOUR]), axis=1).shape[1]
         weeks = self.labelled * self.interval / WEEK
         return Catch(len(began), len(caught), hours / weeks, float(np.median(delays)) if len(delays) else None)

@@ -1,0 +1,1 @@
+"""How well monitord and its peers find labelled incidents. docs/detection.md gives the method."""

@@ -1,0 +1,109 @@
+"""The tables of docs/detection.md, as rows of cells under a header."""
+
+import math
+from collections.abc import Iterator
+from unittest import mock
+
+import numpy as np
+
+from benchmarks.detection import faults, peers, runs
+from benchmarks.detection.data import DataSet
+from benchmarks.detection.figures import Output, Truth
+from monitord.detect.adaptive import tuning
+
+Table = Iterator[list[str]]
+_HEADLINE = ("caught@1", "ap", "alert_caught", "alert_false_hours", "critical_caught", "critical_false_hours")
+
+
+def _cell(value: float) -> str:
+    return "-" if math.isnan(value) else f"{value:.0f}" if value >= 1 and value % 1 == 0 else f"{value:.2f}"
+
+
+def _pair(truth: Truth, score: np.ndarray) -> str:
+    return f"{float(truth.caught(score)):.2f} ({float(truth.average_precision(score)):.2f})"
+
+
+def against_peers(sets: list[DataSet], outputs: list[Output]) -> Table:
+    truths = [Truth(data) for data in sets]
+    yield ["`caught@1` (`ap`)", *(data.name for data in sets)]
+    yield ["**monitord `adaptive`**", *map(_pair, truths, (output.score for output in outputs))]
+    for model in ("gaussian", "multivariate"):
+        yield [f"monitord `{model}`", *map(_pair, truths, (runs.in_process(data, model).score for data in sets))]
+    for name, detector in peers.PEERS.items():
+        yield [name, *map(_pair, truths, (peers.scores_of(detector, data) for data in sets))]
+
+
+def in_full(sets: list[DataSet], outputs: list[Output]) -> Table:
+    figures = [Truth(data).figures(output) for data, output in zip(sets, outputs, strict=True)]
+    yield ["`adaptive`", *(data.name for data in sets)]
+    for name in figures[0]:
+        yield [f"`{name}`", *(f"{each[name]:.3f}" if "false" in name else _cell(each[name]) for each in figures)]
+
+
+def by_half(sets: list[DataSet], outputs: list[Output]) -> Table:
+    yield ["set", "half", "incidents", *(f"`{name}`" for name in _HEADLINE)]
+    for data, output in zip(sets, outputs, strict=True):
+        odd, early = data.host % 2 == 0, data.times < np.median(data.times[~np.isnan(data.labels)])
+        for half, within in {"odd hosts": odd, "even hosts": ~odd, "earlier": early, "later": ~early}.items():
+            figures = Truth(data, within).figures(output)
+            yield [data.name, half, *(_cell(figures[name]) for name in ("incidents", *_HEADLINE))]
+
+
+def on_other_faults(fleet: DataSet) -> Table:
+    fresh, kinds = faults.with_new_faults(fleet)
+    truth = Truth(fresh)
+    outputs = runs.in_process(fresh), runs.in_process(faults.in_other_units(fresh))
+    scores = [*(output.score for output in outputs), peers.run(peers.welford, fresh)]
+    yield ["", "faults", "`adaptive`", "`adaptive`, other units", "plain Welford"]
+    renamed, shipped = runs.in_process(faults.in_other_units(fleet)), Truth(fleet)
+    yield [
+        "shipped faults, `caught@1` (`ap`)",
+        str(len(shipped.first_rows)),
+        "above",
+        _pair(shipped, renamed.score),
+        "above",
+    ]
+    yield ["new faults, `caught@1` (`ap`)", str(len(truth.first_rows)), *(_pair(truth, score) for score in scores)]
+    figures = [truth.figures(output) for output in outputs]
+    for name in (*_HEADLINE[2:], "alert_delay_minutes", "alert_held"):
+        yield [f"new faults, `{name}`", "", *(_cell(each[name]) for each in figures), "-"]
+    caught = [truth.caught(score).values for score in scores]
+    for kind in faults.KINDS:
+        if (ours := kinds[truth.first_rows] == kind).any():
+            yield [f"{kind}, `caught@1`", str(ours.sum()), *(f"{each[ours].mean():.2f}" for each in caught)]
+
+
+def _parts() -> dict[str, dict[str, object]]:
+    """Each part of the model, with the constants that switch it off."""
+    # Not quite 0, since the model divides one weight by another.
+    questions = {
+        f"the {name.lower().replace('_', ' ')} question": {
+            name: value._replace(weight=value.weight * 1e-9, bare_weight=value.bare_weight * 1e-9)
+        }
+        for name, value in vars(tuning).items()
+        if isinstance(value, tuning.Question)
+    }
+    return questions | {
+        "the joint model": {"JOINT_WEIGHT": 0.0},
+        "the restless discount": {"RESTLESS_DISCOUNT": 0.0},
+        "the unease": {"UNEASE_CEILING": 0.0},
+        "withholding grave episodes": {"GRAVE": math.inf},
+        "nine tenths of the floors": {
+            name: getattr(tuning, name) / 10 for name in ("LOG_FLOOR", "MEAN_FLOOR", "SPREAD_FLOOR")
+        },
+    }
+
+
+def ablation(sets: list[DataSet]) -> Table:
+    truths, whole = [Truth(data) for data in sets], [runs.in_process(data).score for data in sets]
+    yield ["without", *(f"{data.name} `{figure}`" for data in sets for figure in ("caught@1", "ap"))]
+    for part, constants in _parts().items():
+        cells = [part]
+        for data, truth, before in zip(sets, truths, whole, strict=True):
+            with mock.patch.multiple(tuning, **constants):
+                after = runs.in_process(data).score
+            for figure in (truth.caught, truth.average_precision):
+                change, low, high = np.round(truth.change(figure(before), figure(after)), 2) + 0.0
+                bold = "**" * bool(low > 0 or high < 0)
+                cells.append(f"{bold}{change:+.2f}{bold} ({low:+.2f}, {high:+.2f})")
+        yield cells
