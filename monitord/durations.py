@@ -31,7 +31,8 @@ def format_duration(seconds: float) -> str:
     """
     if 0 < seconds < 1:
         return f"{seconds * 1000:.0f}ms"
-    left, parts = round(seconds), []
+    left = round(seconds)
+    parts: list[str] = []
     for unit in "dhms":
         count, left = divmod(left, int(_UNITS[unit]))
         if count or parts:

@@ -14,13 +14,13 @@ from monitord.detect.group import PeerGroup
 from monitord.detect.hosts import Status
 from monitord.detect.verdicts import Reason
 from monitord.durations import MINUTE
+from monitord.server.folding import is_folded
 from monitord.server.host_series import heading, label_text
 from monitord.units import explanation, format_time
 from monitord.web.assets import group_page, host_page
 
 MOST_DETAILED = 1000  # hosts; in a fleet-wide failure, more would flood Prometheus
 _LEADING = 3
-_FOLD_LEAD = MINUTE  # an incident older than its group's event by more than this keeps its own notification
 _REWORD_AFTER = 5 * MINUTE
 _STATES = [status for status in Status if status != Status.UNUSED]
 _FEATURE_FAMILIES = {
@@ -61,7 +61,7 @@ class AlertSeries:
         self._previous, self._wordings = self._wordings, {}
         flagged = np.flatnonzero(hosts.alert)
         starts = [engine.groups[hosts.groups[slot]].incidents.event_since for slot in flagged.tolist()]
-        folded = hosts.alert_since[flagged] >= np.array(starts, np.float64) - _FOLD_LEAD
+        folded = is_folded(hosts.alert_since[flagged], np.array(starts, np.float64))
         detailed = flagged[np.lexsort((-hosts.score[flagged], ~hosts.critical[flagged], folded))][:MOST_DETAILED]
         reasons = engine.explain(detailed, _LEADING)
 
