@@ -14,6 +14,7 @@ from aiohttp import web
 
 from monitord.config.root import Config
 from monitord.detect.engine import Engine
+from monitord.durations import format_duration
 from monitord.errors import UserError
 from monitord.samples import Samples
 from monitord.server import health, preflight
@@ -23,7 +24,7 @@ from monitord.server.front import Front, stream_metrics
 from monitord.server.ingest import Ingest
 from monitord.server.part import PartFactory, Right, Route
 from monitord.server.roster import Roster
-from monitord.server.store import Store, state_folder
+from monitord.server.store import PATIENCE, Store, state_folder
 
 log = logging.getLogger(__name__)
 
@@ -141,7 +142,7 @@ class Daemon:
             started, roster = time.monotonic(), self._roster.copy()
             try:
                 size = await self.call(lambda _: self.core.draft_snapshot(roster))
-                await asyncio.to_thread(self._store.publish_snapshot)
+                await self._publish()
             except Exception as error:  # whatever it is, alerts matter more
                 if self.health.saved:
                     message = "cannot save a snapshot in %s: %s; the last one stays"
@@ -153,6 +154,15 @@ class Daemon:
             self.health.saved, self.health.saved_at, self.health.saved_bytes = True, self.now(), size
             self.health.save_seconds = time.monotonic() - started
             return True
+
+    async def _publish(self) -> None:
+        """A sync cannot be given up, but one that hangs must show."""
+        publishing = asyncio.ensure_future(asyncio.to_thread(self._store.publish_snapshot))
+        patience = max(self.config.server.snapshot_interval, PATIENCE)
+        if not (await asyncio.wait([publishing], timeout=patience))[0]:
+            log.error("the disk of %s has not synced a snapshot for %s", self.state_dir, format_duration(patience))
+            self.health.saved = False
+        await publishing
 
     @property
     def _links(self) -> Links:

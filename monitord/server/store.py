@@ -12,11 +12,13 @@ from monitord.config.server import ServerConfig
 from monitord.detect.arrays import State
 from monitord.errors import UserError
 from monitord.server import snapshot
+from monitord.server.disk import Disk
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 CURRENT, PREVIOUS, ALERTS = "snapshot", "snapshot.previous", "open-alerts"
+PATIENCE = 10.0  # seconds in which the disk takes nothing, before a file is given up
 
 
 def state_folder(server: ServerConfig) -> Path:
@@ -29,7 +31,7 @@ def state_folder(server: ServerConfig) -> Path:
 
 class Store:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder, self._disk = folder, Disk(PATIENCE)
         self.corrupt = 0
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -67,13 +69,7 @@ class Store:
 
     def draft(self, name: str, state: State) -> int:
         """Writes a file beside `name`, and returns its size."""
-        try:
-            with self._draft_of(name).open("wb") as file:
-                snapshot.write(file, state)
-                return file.tell()
-        except BaseException:
-            self._discard(name)
-            raise
+        return self._disk.run(lambda: self._write_draft(name, state))
 
     def publish_snapshot(self) -> None:
         """The slow half of saving, which needs nothing of the engine."""
@@ -91,7 +87,16 @@ class Store:
     def save_alerts(self, state: State) -> None:
         """Not synced, so that scoring does not wait for the disk. After a power cut the snapshot's alerts serve."""
         self.draft(ALERTS, state)
-        self._draft_of(ALERTS).replace(self.folder / ALERTS)
+        self._disk.run(lambda: self._draft_of(ALERTS).replace(self.folder / ALERTS))
+
+    def _write_draft(self, name: str, state: State) -> int:
+        try:
+            with self._disk.create(self._draft_of(name)) as file:
+                snapshot.write(file, state)
+                return file.tell()
+        except BaseException:
+            self._discard(name)
+            raise
 
     def _draft_of(self, name: str) -> Path:
         return self.folder / f"{name}.tmp"

@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import socket
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +27,21 @@ real = time.time
 time.time = lambda: real() + float(pathlib.Path("shift").read_text())
 sys.exit(main())
 """
+WITH_HANGING_SYNC = """
+import os, sys, time
+from monitord.cli import main
+def sync(descriptor):
+    while not os.path.exists("synced"):
+        time.sleep(0.1)
+os.fsync = sync
+sys.exit(main())
+"""
+
+
+def start_under(script, daemon):
+    daemon.kill()
+    daemon.command[:3] = [sys.executable, "-c", script]
+    return daemon.start()
 
 
 def saved_at(daemon):
@@ -113,6 +129,35 @@ def test_on_a_disk_that_takes_no_more_it_keeps_scoring_and_its_last_snapshot(sta
     eventually(lambda: daemon.metrics().value("monitord_snapshot_last_successful") == 1)
 
 
+def test_on_a_disk_that_stops_answering_it_keeps_scoring_and_saves_again_afterwards(stack):
+    daemon = stack.server(SAVING)
+    peers, draft = Peers(stack, daemon), daemon.state_dir / "snapshot.tmp"
+    wait_for_snapshots(daemon, 2)
+    eventually(lambda: not draft.exists() and os.mkfifo(draft) is None)  # opening it blocks until there is a reader
+    eventually(lambda: daemon.metrics().value("monitord_snapshot_last_successful") == 0)
+    peers.sicken("web-7")
+    assert "the disk has not answered" in daemon.log
+    draft.read_bytes()
+    eventually(lambda: daemon.metrics().value("monitord_snapshot_last_successful") == 1)
+    daemon.kill()
+    assert flagged(daemon.start()) == {"web-7"}
+
+
+def test_a_sync_that_hangs_shows_in_the_metrics(stack):
+    daemon = start_under(WITH_HANGING_SYNC, stack.server(SAVING, wait=False))
+    Peers(stack, daemon).sicken("web-7")
+    eventually(lambda: daemon.metrics().value("monitord_snapshot_last_successful") == 0)
+    (daemon.folder / "synced").touch()
+    eventually(lambda: daemon.metrics().value("monitord_snapshot_last_successful") == 1)
+
+
+def test_stopping_during_a_warm_start_is_clean(stack):
+    mute = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+    daemon = stack.server(None, "--prometheus", f"http://127.0.0.1:{mute.getsockname()[1]}")
+    eventually(lambda: "learning the last" in daemon.log)
+    assert (daemon.stop(), "Traceback" in daemon.log) == (0, False)
+
+
 def test_on_a_read_only_folder_it_starts_and_scores_and_says_so(stack):
     daemon = stack.server(SAVING)
     peers = Peers(stack, daemon)
@@ -155,10 +200,8 @@ def test_steps_of_the_daemons_clock_neither_stop_scoring_nor_silence_hosts(stack
         (daemon.folder / "shift.new").replace(daemon.folder / "shift")
 
     daemon = stack.server(IMPATIENT, wait=False)
-    daemon.kill()
-    daemon.command[:3] = [sys.executable, "-c", WITH_SHIFTED_CLOCK]
     shift(0)
-    peers = Peers(stack, daemon.start())
+    peers = Peers(stack, start_under(WITH_SHIFTED_CLOCK, daemon))
     peers.wait_until_learnt()
     for seconds, host in ((7200, "web-1"), (-7200, "web-2")):
         shift(seconds)

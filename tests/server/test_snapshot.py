@@ -1,6 +1,7 @@
 import errno
 import io
 import struct
+import time
 import tracemalloc
 import zlib
 from contextlib import suppress
@@ -18,6 +19,7 @@ from monitord.detect.engine import Engine
 from monitord.errors import UserError
 from monitord.samples import Samples
 from monitord.server import saved, snapshot
+from monitord.server.disk import Disk
 from monitord.server.store import CURRENT, PREVIOUS, Store, state_folder
 
 numeric = arrays.arrays(
@@ -127,6 +129,19 @@ def test_a_full_disk_leaves_both_snapshots_and_no_draft(store, tmp_path):
         store.draft(CURRENT, {"number": 3})
     assert caught.value.errno == errno.ENOSPC
     assert ({path.name for path in tmp_path.iterdir()}, latest(store)) == ({CURRENT, PREVIOUS}, 2)
+
+
+def test_a_disk_that_is_slow_but_answers_is_waited_for(tmp_path):
+    disk = Disk(patience=2)
+
+    def crawl():
+        with disk.create(tmp_path / "file") as file:
+            for _ in range(30):
+                time.sleep(0.1)
+                file.write(b"x")
+            return file.tell()
+
+    assert disk.run(crawl) == 30
 
 
 def test_the_state_folder_is_systemds_or_else_the_users(monkeypatch, tmp_path):
