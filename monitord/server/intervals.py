@@ -9,6 +9,7 @@ from monitord import notify
 from monitord.detect.engine import Engine
 from monitord.detect.inbox import tick_of
 from monitord.durations import MINUTE, format_duration
+from monitord.server import footprint
 from monitord.server.daemon import Daemon
 
 log = logging.getLogger(__name__)
@@ -75,6 +76,7 @@ class IntervalLoop:
                 engine.resume(now)
                 engine.closed_until = closed_until
             daemon.core.advance(until, alerting=True)
+            footprint.release()
 
         daemon.ingest.open_since = until
         await daemon.call(score)
