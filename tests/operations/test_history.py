@@ -13,7 +13,10 @@ from monitord.config.root import Config
 from monitord.detect.engine import Engine
 from monitord.durations import HOUR, MINUTE, Duration
 from monitord.samples import Samples
-from monitord.server.operations.history import FIRST_FEATURE, HOST_BYTES, SPAN, History, decode, encode
+from monitord.server import snapshot
+from monitord.server.operations.history import FIRST_FEATURE, HOST_BYTES, SPAN, History
+from monitord.server.operations.history_file import HistoryFile
+from monitord.server.operations.ring import decode, encode
 
 
 class Bench:
@@ -32,8 +35,7 @@ class Bench:
             self.history.add(self.engine, verdicts, self.now)
 
     def series(self, host, feature="b"):
-        features = [self.engine.groups["g"].settings.feature(feature)]
-        times, values, peers = self.history.samples("g", self.engine.hosts.slots[host], features, 0)
+        times, values, peers = self.history.samples(self.engine, self.engine.hosts.slots[host], [feature], 0)
         return times, values[:, FIRST_FEATURE], peers[:, FIRST_FEATURE]
 
 
@@ -70,9 +72,9 @@ def test_history_follows_a_host_through_changes_of_members_and_features():
     for _ in range(5):
         bench.step(["new", *HOSTS[1:]], ("0", "a", "b"), h19=7, new=2)
     assert bench.engine.hosts.slots["new"] == removed.slot
-    assert bench.series("h19")[1] == pytest.approx([7] * 8, rel=0.002)
+    assert bench.series("h19")[1] == pytest.approx([7] * 9, rel=0.002)
     assert bench.series("new")[1] == pytest.approx([2] * 4, rel=0.002)
-    assert np.isnan(bench.series("h19", "0")[1]).sum() == 4
+    assert np.isnan(bench.series("h19", "0")[1]).sum() == 5
 
 
 def test_an_outage_is_a_gap():
@@ -83,16 +85,51 @@ def test_an_outage_is_a_gap():
     assert np.isnan(bench.series("h1")[1]).sum() == 1
 
 
-@pytest.mark.parametrize("width", [16, 128])
-def test_a_host_costs_at_most_8_kib_though_members_come_and_go(width):
-    bench, hosts, features = Bench(), [f"h{number}" for number in range(150)], [f"f{i}" for i in range(width)]
+def test_a_newcomer_does_not_inherit_the_column_of_a_host_that_left():
+    bench = Bench()
+    for hosts in (HOSTS, [*HOSTS, "spare"], HOSTS[1:], [*HOSTS[1:], "new"]):
+        for gone in bench.engine.hosts.slots.keys() - hosts:
+            bench.engine.add(Samples([gone], ["other"], ["a"], np.array([0]), np.array([bench.now]), np.ones((1, 1))))
+        for _ in range(3):
+            bench.step(hosts, h19=7, **({"new": 2} if "new" in hosts else {}))
+    assert bench.series("h19")[1] == pytest.approx([7] * 11, rel=0.002)
+    assert bench.series("new")[1] == pytest.approx([2] * 2, rel=0.002)
+
+
+def test_saved_history_finds_its_hosts_by_name(tmp_path):
+    before, after = Bench(), Bench()
+    for step in range(100):
+        before.step(HOSTS, h3=step)
+    HistoryFile(tmp_path).save(before.history, before.engine)
+    after.step(HOSTS[:1:-1])
+    after.history, after.now = History(), before.now
+    HistoryFile(tmp_path).load(after.history, after.engine)
+    np.testing.assert_equal(after.series("h3")[:2], before.series("h3")[:2])
+    for _ in range(2):
+        after.step(HOSTS, h3=500)
+    assert after.series("h3")[1][-2:] == pytest.approx([98, 500], rel=0.002)
+
+
+@pytest.mark.parametrize(("content", "kept"), [(b"torn", False), (snapshot.preamble(snapshot.VERSION + 1), True)])
+def test_an_unusable_file_gives_empty_charts_and_a_newer_one_is_left_alone(tmp_path, caplog, content, kept):
+    (tmp_path / "charts").write_bytes(content)
+    bench, file = Bench(), HistoryFile(tmp_path)
+    file.load(bench.history, bench.engine)
+    file.save(bench.history, bench.engine)
+    assert "the charts start empty" in caplog.text
+    assert ((tmp_path / "charts").read_bytes() == content) == kept
+
+
+@pytest.mark.parametrize(("size", "width"), [(1, 16), (2, 16), (150, 16), (150, 128)])
+def test_a_host_costs_at_most_8_kib_though_members_come_and_go(size, width):
+    bench, hosts, features = Bench(), [f"h{number}" for number in range(size)], [f"f{i}" for i in range(width)]
     tracemalloc.start()
     try:
         for step in range(int(1.1 * SPAN / MINUTE)):
-            bench.engine.forget([hosts[step % len(hosts)]], bench.now)
+            bench.engine.forget(hosts[1:][step % size :][:1], bench.now)
             bench.step(hosts, features)
         held = tracemalloc.get_traced_memory()[0]
-        times = bench.series("h1", "f1")[0]
+        times = bench.series("h0", "f1")[0]
         bench.history = None
         held -= tracemalloc.get_traced_memory()[0]
     finally:

@@ -10,7 +10,8 @@ from monitord.detect.arrays import Floats
 from monitord.detect.engine import Engine
 from monitord.durations import MINUTE
 from monitord.features import Feature
-from monitord.server.operations.history import FIRST_FEATURE, LOG_P, SCORE, History, Series
+from monitord.server.operations.history import FIRST_FEATURE, LOG_P, SCORE, History
+from monitord.server.operations.ring import Series
 from monitord.server.operations.views import Detail
 from monitord.web.figures import Figure, Span, band_figure, dates, line, time_layout
 
@@ -34,8 +35,9 @@ class Spark(NamedTuple):
 
 def past(engine: Engine, history: History, detail: Detail, since: float) -> Past:
     group, slot = detail.host.group, engine.hosts.slots[detail.host.host]
-    features = [engine.groups[group].settings.feature(reading.name) for reading in detail.features]
-    series = history.samples(group, slot, features, since), history.bands(group, slot, features, -math.inf)
+    names = [reading.name for reading in detail.features]
+    features = [engine.groups[group].settings.feature(name) for name in names]
+    series = history.samples(engine, slot, names, since), history.bands(engine, slot, names)
     return Past(features, *series, float(engine.hosts.last_seen[slot]))
 
 
@@ -86,7 +88,7 @@ def _score_figure(x: Sequence[str], scores: Floats, alerts: Sequence[Span]) -> F
 def spark(engine: Engine, history: History, name: str, now: float) -> Spark:
     """The recent score as an SVG path."""
     hosts, slot = engine.hosts, engine.hosts.slots[name]
-    times, values, _ = history.samples(hosts.groups[slot], slot, (), now - SPARK_SPAN)
+    times, values, _ = history.samples(engine, slot, (), now - SPARK_SPAN)
     times, scores = np.append(times, hosts.last_seen[slot]), np.append(values[:, SCORE], hosts.score[slot])
     heights = np.log1p(np.clip(scores, 0, 1e12))
     top = np.fmax.reduce(heights, initial=math.log1p(1.5))

@@ -2,136 +2,97 @@
 
 Each step of time keeps, for each host, the one sample with the highest score. A mean would hide the spike that the
 operator came to see, and this way the score, log p(x) and the features of a point belong together. There is a fine
-series, a coarse one, and one of expected bands. Numbers take 16 bits on a logarithmic scale, good to 0.13%.
-A group with many features gets fewer, longer steps.
+series, a coarse one, and one of expected bands. A group with many features gets fewer, longer steps.
 """
 
 import math
-from collections import deque
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from monitord.detect.arrays import Floats, Ints
+from monitord.detect.arrays import Bools, Floats, Ints, State
 from monitord.detect.engine import Engine
 from monitord.detect.group import PeerGroup
 from monitord.detect.verdicts import Verdicts
 from monitord.durations import HOUR, MINUTE
-from monitord.features import Feature
+from monitord.server.operations.ring import Ring, Series, encode
 
 SPAN = 6 * HOUR
 HOST_BYTES = 8192
 SCORE, LOG_P, FIRST_FEATURE = 0, 1, 2  # the rows of a sample
-_SPARE_BYTES = 400  # for the objects around the arrays
+_SPARE_BYTES = 2280  # for the times and the objects, which a host alone in its group has to pay for
+_SPARE_COLUMNS = 1 / 16
 _FINE_SPAN = 45 * MINUTE
-_POINTS = (45, 72, 30)  # at most: fine, coarse, bands
-_SLOT_BYTES = 4  # a frame needs its own list of hosts when they come and go
-_PEERS_SAMPLED = 500
-_LINEAR_BELOW, _CODES_PER_NAT, _MISSING = 1e-6, 390, -32768
-
-
-def encode(values: Floats) -> NDArray[np.int16]:
-    with np.errstate(over="ignore"):
-        codes = np.arcsinh(values.astype(np.float32) * np.float32(1 / _LINEAR_BELOW)) * np.float32(_CODES_PER_NAT)
-    codes = np.clip(np.rint(codes, out=codes), _MISSING + 1, -_MISSING - 1, out=codes)
-    return np.asarray(np.fmax(codes, _MISSING, out=codes), np.int16)
-
-
-def decode(codes: NDArray[np.int16]) -> Floats:
-    return np.where(codes == _MISSING, np.nan, np.sinh(codes / _CODES_PER_NAT) * _LINEAR_BELOW)
-
-
-class Series(NamedTuple):
-    """One host's points, oldest first."""
-
-    times: Floats  # [T]
-    values: Floats  # [T, rows]
-    peers: Floats  # [T, rows]
-
-
-class _Frame(NamedTuple):
-    time: float
-    slots: NDArray[np.int32]  # [H]; frames share one array until the group's members change
-    features: Sequence[Feature]
-    codes: NDArray[np.int16]  # [rows, H + 1]; the last column is the group's median
-
-
-class _Tier:
-    """Finished steps, and the worst sample so far of the step that is under way."""
-
-    def __init__(self, step: float, points: int, frames: Iterable[_Frame], like: "_GroupHistory") -> None:
-        self.step, self.start = step, -math.inf
-        self.frames = deque(frames, points)
-        self.worst = np.full((FIRST_FEATURE + len(like.features), len(like.slots)), np.nan, np.float32)
-
-    def take(self, score: Floats, log_p: Floats, values: Floats, seen: NDArray[np.bool_]) -> None:
-        worse = np.flatnonzero(seen & ~(score < self.worst[SCORE]) & (np.isnan(self.worst[SCORE]) | ~np.isnan(score)))
-        self.worst[SCORE, worse], self.worst[LOG_P, worse] = score[worse], np.maximum(log_p[worse], -1e38)
-        self.worst[FIRST_FEATURE:, worse] = values[:, worse]
+_FINE, _COARSE, _BANDS = range(3)
+_POINTS = (45, 72, 24)  # at most, in each of those rings
+_SLOT, _COLUMN, _SINCE = range(3)  # the rows of `members`
 
 
 class _GroupHistory:
-    def __init__(self, verdicts: Verdicts, interval: float, earlier: "_GroupHistory | None") -> None:
-        self.features, self.interval = verdicts.features, interval
-        self.slots = verdicts.slots.astype(np.int32)
-        self.hosts_version = -1
-        rows = FIRST_FEATURE + len(self.features)
-        sample, band = 2 * rows + _SLOT_BYTES, 4 * len(self.features) + _SLOT_BYTES
-        wanted = (_POINTS[0] + _POINTS[1]) * sample + _POINTS[2] * band
-        share = min(1, (HOST_BYTES - _SPARE_BYTES - 2 * 4 * rows) / wanted)
-        fine, coarse, bands = (max(0, int(points * share)) for points in _POINTS)
-        fine_step = _multiple(_FINE_SPAN / max(fine, 1), interval)
-        # A narrower group's frames would outnumber the new limit, and a wider one's outweigh it, for one span at most.
-        self.fine: _Tier = _Tier(fine_step, fine, earlier.fine.frames if earlier else (), self)
-        coarse_step = _multiple(SPAN / max(coarse, 1), fine_step)
-        self.coarse: _Tier = _Tier(coarse_step, coarse, earlier.coarse.frames if earlier else (), self)
-        self.bands: deque[_Frame] = deque(earlier.bands if earlier else (), bands)
-        self._band_step = SPAN / max(bands, 1)
+    """`members` and `worst` are in the order of the group's rows; the rings have a few columns to spare."""
 
-    def follow(self, slots: Ints) -> None:
-        """Carries the unfinished steps over to a new list of members."""
-        if np.array_equal(slots, self.slots):
+    __slots__ = ("features", "hosts_version", "members", "rings", "starts", "worst")
+
+    def __init__(self, features: Sequence[str], members: Ints) -> None:
+        self.features, self.members, self.hosts_version = features, members, -1
+        self.starts = [-math.inf, -math.inf]  # of the fine and the coarse step under way
+        self.worst = np.full(
+            (2, FIRST_FEATURE + len(features), members.shape[1]), np.nan, np.float32
+        )  # so far in those
+        self.rings = _rings(len(features), members.shape[1])
+
+    def follow(self, slots: Ints, features: Sequence[str], time: float) -> None:
+        """Takes on a new list of members or of features. A newcomer gets the column of a host that has left."""
+        if features == self.features and np.array_equal(slots, self.members[_SLOT]):
             return
-        _, old, new = np.intersect1d(self.slots, slots, assume_unique=True, return_indices=True)
-        for tier in (self.fine, self.coarse):
-            before, tier.worst = tier.worst, np.full((len(tier.worst), len(slots)), np.nan, np.float32)
-            tier.worst[:, new] = before[:, old]
-        self.slots = slots.astype(np.int32)
+        _, old, new = np.intersect1d(self.members[_SLOT], slots, assume_unique=True, return_indices=True)
+        members = np.stack([slots, np.full_like(slots, -1), np.full_like(slots, time)])
+        members[:, new] = self.members[:, old]
+        sample_rows, band_rows = _sample_rows(features, self.features), _band_rows(features, self.features)
+        worst = np.full((2, len(sample_rows), len(slots)), np.nan, np.float32)
+        worst[..., new] = np.where(sample_rows[:, None] < 0, np.nan, self.worst[..., old][:, sample_rows])
+        columns = self.rings[_FINE].codes.shape[2]
+        if features == self.features and len(slots) <= columns <= len(slots) * (1 + 2 * _SPARE_COLUMNS):
+            newcomers = np.flatnonzero(members[_COLUMN] < 0)
+            members[_COLUMN, newcomers] = np.setdiff1d(np.arange(columns), members[_COLUMN])[: len(newcomers)]
+        else:
+            rings = _rings(len(features), len(slots))
+            for ring, before, rows in zip(rings, self.rings, (sample_rows, sample_rows, band_rows), strict=True):
+                ring.fill_from(before, rows, members[_COLUMN, new], new)
+            self.rings, members[_COLUMN] = rings, np.arange(len(slots))
+        self.features, self.members, self.worst = features, members, worst
+
+    def steps(self, interval: float) -> tuple[float, float]:
+        fine = _multiple(_FINE_SPAN / len(self.rings[_FINE].times), interval)
+        return fine, _multiple(SPAN / len(self.rings[_COARSE].times), fine)
 
     def add(self, verdicts: Verdicts, group: PeerGroup, since: float) -> None:
+        steps = self.steps(group.settings.interval)
         for index, time in enumerate(verdicts.times.tolist()):
             if time >= since:
-                if not self.fine.start <= time < self.fine.start + self.fine.step:
-                    self._begin_step(time)
+                if not self.starts[_FINE] <= time < self.starts[_FINE] + steps[_FINE]:
+                    self._begin_step(time, steps)
                 sample = verdicts.score[index], verdicts.log_p[index], verdicts.values[index], verdicts.seen[index]
-                self.fine.take(*sample)
-        last = self.bands[-1] if self.bands else None
+                _keep_worse(self.worst[_FINE], *sample)
+        bands = self.rings[_BANDS]
+        last = (bands.count - 1) % len(bands.times)
         # An unlearnt band is replaced as soon as there is one to show.
-        if last and self.fine.start > last.time and last.codes.size and last.codes[:, -1].max() == _MISSING:
-            self.bands.pop()
-            last = None
-        if last is None or not 0 <= time - last.time < self._band_step:
-            band = group.band(np.arange(len(self.slots)))
-            self.bands.append(self._frame(time, np.concatenate([band.low, band.high])))
+        if bands.count and self.starts[_FINE] > bands.times[last] and bands.latest_is_blank():
+            bands.count -= 1
+        elif bands.count and 0 <= time - int(bands.times[last]) < SPAN / len(bands.times):
+            return
+        band = group.band(np.arange(len(verdicts.slots)))
+        bands.append(time, encode(np.concatenate([band.low, band.high])), self.members[_COLUMN])
 
-    def _begin_step(self, time: float) -> None:
-        fine, coarse = self.fine, self.coarse
-        seen = np.asarray(~np.isnan(fine.worst).all(axis=0))
-        coarse.take(fine.worst[SCORE], fine.worst[LOG_P], fine.worst[FIRST_FEATURE:], seen)
-        for tier in (fine, coarse):
-            if (start := (time + 1e-6) // tier.step * tier.step) != tier.start:
-                if tier.start > -math.inf:
-                    tier.frames.append(self._frame(tier.start, tier.worst))
-                tier.start = start
-                tier.worst.fill(np.nan)
-
-    def _frame(self, time: float, values: Floats) -> _Frame:
-        some = np.sort(values[:, :: 1 + values.shape[1] // _PEERS_SAMPLED], axis=1)
-        known, rows = (~np.isnan(some)).sum(axis=1), np.arange(len(some))
-        median = some[rows, (known - 1) // 2] / 2 + some[rows, known // 2] / 2
-        return _Frame(time, self.slots, self.features, encode(np.column_stack([values, median])))
+    def _begin_step(self, time: float, steps: Sequence[float]) -> None:
+        fine, coarse = self.worst
+        _keep_worse(coarse, fine[SCORE], fine[LOG_P], fine[FIRST_FEATURE:], np.asarray(~np.isnan(fine).all(axis=0)))
+        for tier, step in enumerate(steps):
+            if (start := (time + 1e-6) // step * step) != self.starts[tier]:
+                if self.starts[tier] > -math.inf:
+                    self.rings[tier].append(self.starts[tier], encode(self.worst[tier]), self.members[_COLUMN])
+                self.starts[tier] = start
+                self.worst[tier].fill(np.nan)
 
 
 class History:
@@ -142,13 +103,13 @@ class History:
     def add(self, engine: Engine, verdicts: Verdicts, now: float) -> None:
         if verdicts.times[-1] < now - SPAN:
             return
-        history, interval = self._groups.get(verdicts.group), engine.config.interval
-        if history is None or history.interval != interval or history.features != verdicts.features:
-            history = self._groups[verdicts.group] = _GroupHistory(verdicts, interval, history)
-        if history.hosts_version != engine.hosts.version:
-            history.follow(verdicts.slots)
+        features, slots = [feature.name for feature in verdicts.features], verdicts.slots
+        if (history := self._groups.get(verdicts.group)) is None:
+            members = np.stack([slots, np.arange(len(slots)), np.zeros_like(slots)])
+            history = self._groups[verdicts.group] = _GroupHistory(features, members)
+        if history.hosts_version != engine.hosts.version or history.features != features:
+            history.follow(slots, features, verdicts.times[0])
             history.hosts_version = engine.hosts.version
-        history.features = verdicts.features
         history.add(verdicts, engine.groups[verdicts.group], now - SPAN)
 
     def remove(self, slot: int, time: float) -> None:
@@ -158,53 +119,83 @@ class History:
         for name in self._groups.keys() - names:
             del self._groups[name]
 
-    def samples(self, group: str, slot: int, features: Sequence[Feature], since: float) -> Series:
+    def samples(self, engine: Engine, slot: int, features: Sequence[str], since: float) -> Series:
         """Rows: the score, log p(x), then `features`. A step in which the whole group was silent has a NaN point."""
-        history = self._groups.get(group)
-        frames: list[_Frame] = []
-        if history:
-            fine = history.fine.frames
-            seam = fine[0].time if fine else math.inf
-            frames = [*(frame for frame in history.coarse.frames if frame.time < seam), *fine]
-        series = self._read(frames, slot, features, since, FIRST_FEATURE, 1)
-        gaps = np.flatnonzero(np.diff(series.times) > (history.coarse.step if history else math.inf)) + 1
-        values, peers = (np.insert(rows, gaps, np.nan, axis=0) for rows in (series.values, series.peers))
-        return Series(np.insert(series.times, gaps, series.times[gaps - 1] + 1), values, peers)
+        history, column, since = self._locate(engine, slot, since)
+        rows = _sample_rows(features, history.features)
+        fine, coarse = (ring.read(column, rows, since, bool(features)) for ring in history.rings[:_BANDS])
+        older = coarse.times < fine.times.min(initial=math.inf)
+        times, *rest = (np.concatenate([early[older], late]) for early, late in zip(coarse, fine, strict=True))
+        gaps = np.flatnonzero(np.diff(times) > history.steps(engine.config.interval)[_COARSE] + 1) + 1
+        values, peers = (np.insert(points, gaps, np.nan, axis=0) for points in rest)
+        return Series(np.insert(times, gaps, times[gaps - 1] + 1), values, peers)
 
-    def bands(self, group: str, slot: int, features: Sequence[Feature], since: float) -> Series:
+    def bands(self, engine: Engine, slot: int, features: Sequence[str]) -> Series:
         """Rows: the low edge of each of `features`, then the high edge of each."""
-        history = self._groups.get(group)
-        return self._read(history.bands if history else (), slot, features, since, 0, 2)
+        history, column, since = self._locate(engine, slot, 0)
+        return history.rings[_BANDS].read(column, _band_rows(features, history.features), since, with_peers=False)
 
-    def _read(
-        self, frames: Iterable[_Frame], slot: int, features: Sequence[Feature], since: float, lead: int, parts: int
-    ) -> Series:
-        since = max(since, self._freed_at.get(slot, since))
-        columns: dict[int, Any] = {}
-        rows: dict[int, Ints] = {}
-        times: list[float] = []
-        points = []
-        for frame in frames:
-            if frame.time < since or (times and frame.time <= times[-1]):
-                continue
-            if id(frame.slots) not in columns:
-                columns[id(frame.slots)] = [*np.flatnonzero(frame.slots == slot), -1]
-            if id(frame.features) not in rows:
-                rows[id(frame.features)] = _rows_of(features, frame.features, lead, parts)
-            if len(wanted := columns[id(frame.slots)]) == 2:
-                which = rows[id(frame.features)]
-                times.append(frame.time)
-                points.append(np.where(which[:, None] < 0, _MISSING, frame.codes[:, wanted][which]))
-        values = decode(np.array(points, np.int16).reshape(len(times), lead + parts * len(features), 2))
-        return Series(np.array(times, np.float64), values[..., 0], values[..., 1])
+    def state(self, engine: Engine) -> State:
+        """Hosts go by name, so that it suits any snapshot. The steps under way are left out."""
+        groups = {}
+        for name, history in self._groups.items():
+            slots = history.members[_SLOT].tolist()
+            groups[name] = {
+                "features": history.features,
+                "hosts": [engine.hosts.names[slot] for slot in slots],
+                "columns": history.members[_COLUMN],
+                "since": np.maximum(history.members[_SINCE], [self._freed_at.get(slot, 0) for slot in slots]),
+                "rings": [(ring.count, ring.times[: ring.count], ring.codes[: ring.count]) for ring in history.rings],
+            }
+        return groups
+
+    def restore(self, engine: Engine, state: State) -> None:
+        for name, saved in state.items():
+            slots = [engine.hosts.slots.get(host, -1) for host in saved["hosts"]]
+            members = np.array([slots, saved["columns"], saved["since"]], np.intp)
+            history = _GroupHistory(saved["features"], members[:, members[_SLOT] >= 0])
+            for ring, (count, times, codes) in zip(history.rings, saved["rings"], strict=True):
+                for place in np.arange(count - len(times), count) % max(len(times), 1):
+                    columns = history.members[_COLUMN]
+                    ring.append(times[place], codes[place][:, columns], np.arange(len(columns)))
+            history.members[_COLUMN] = np.arange(history.members.shape[1])
+            self._groups[name] = history
+
+    def _locate(self, engine: Engine, slot: int, since: float) -> tuple[_GroupHistory, int, float]:
+        """Its group's history, its column, and the time from which that column is its own."""
+        history = self._groups.get(engine.hosts.groups[slot])
+        if history is None or not len(found := np.flatnonzero(history.members[_SLOT] == slot)):
+            return _GroupHistory((), np.zeros((3, 1), np.intp)), 0, since
+        _, column, joined = history.members[:, found[0]].tolist()
+        return history, column, max(since, joined, self._freed_at.get(slot, since))
 
 
-def _rows_of(wanted: Sequence[Feature], stored: Sequence[Feature], lead: int, parts: int) -> Ints:
-    """Where a frame has the rows of `wanted`, or -1."""
-    places = {feature.name: index for index, feature in enumerate(stored)}
-    found = np.array([places.get(feature.name, -1) for feature in wanted], np.intp)
-    blocks = (np.where(found < 0, -1, lead + part * len(stored) + found) for part in range(parts))
-    return np.concatenate([np.arange(lead), *blocks])
+def _rings(features: int, hosts: int) -> tuple[Ring, ...]:
+    rows = (FIRST_FEATURE + features, FIRST_FEATURE + features, 2 * features)
+    room = HOST_BYTES - _SPARE_BYTES - 2 * 4 * rows[_FINE]
+    share = min(1, room / (2 * np.dot(_POINTS, rows)))
+    columns = int(hosts * (1 + _SPARE_COLUMNS))
+    return tuple(Ring(max(int(most * share), 1), size, columns) for most, size in zip(_POINTS, rows, strict=True))
+
+
+def _keep_worse(worst: Floats, score: Floats, log_p: Floats, values: Floats, seen: Bools) -> None:
+    worse = np.flatnonzero(seen & ~(score < worst[SCORE]) & (np.isnan(worst[SCORE]) | ~np.isnan(score)))
+    worst[SCORE, worse], worst[LOG_P, worse] = score[worse], np.maximum(log_p[worse], -1e38)
+    worst[FIRST_FEATURE:, worse] = values[:, worse]
+
+
+def _positions(wanted: Sequence[str], stored: Sequence[str], offset: int) -> list[int]:
+    places = {name: index for index, name in enumerate(stored, offset)}
+    return [places.get(name, -1) for name in wanted]
+
+
+def _sample_rows(wanted: Sequence[str], stored: Sequence[str]) -> Ints:
+    """Where a point of the `stored` features has each row of `wanted`, or -1."""
+    return np.array([SCORE, LOG_P, *_positions(wanted, stored, FIRST_FEATURE)], np.intp)
+
+
+def _band_rows(wanted: Sequence[str], stored: Sequence[str]) -> Ints:
+    return np.array(_positions(wanted, stored, 0) + _positions(wanted, stored, len(stored)), np.intp)
 
 
 def _multiple(least: float, unit: float) -> float:

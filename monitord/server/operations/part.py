@@ -14,6 +14,7 @@ from monitord.server.operations.actions import Actions
 from monitord.server.operations.api import Api
 from monitord.server.operations.database import StorageError
 from monitord.server.operations.history import History
+from monitord.server.operations.history_file import HistoryFile
 from monitord.server.operations.pages import Pages
 from monitord.server.operations.records import Records
 from monitord.server.part import Part, Route, Runtime
@@ -29,12 +30,15 @@ class Operations(Part):
         self._records = Records(daemon)
         self._records.database.refuse_newer()
         self._actions = Actions(daemon, self._records.database)
-        self._history = History()
+        self._history, self._history_file = History(), HistoryFile(daemon.state_dir)
+        self._engine: Engine | None = None  # for `close`
         self._api = Api(daemon, self._actions, self._records)
         self._pages = Pages(self._api, self._history)
         self._chores: asyncio.Task[None] | None = None
 
     def restore(self, engine: Engine, state: State | None) -> None:
+        self._engine = engine
+        self._history_file.load(self._history, engine)
         self._actions.restore(engine, state)
         with suppress(StorageError):
             self._records.tracker.flush()
@@ -82,6 +86,8 @@ class Operations(Part):
 
     def close(self) -> None:
         self._records.tend()
+        if self._engine:
+            self._history_file.save(self._history, self._engine)
 
     async def _tend(self) -> None:
         while True:
