@@ -4,7 +4,6 @@ import argparse
 import http.client
 import json
 import os
-import signal
 import ssl
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -88,7 +87,6 @@ def ask(
         path += f"?{urlencode(given, errors='replace')}"
     with ThreadPoolExecutor(len(endpoints)) as pool:
         answers = list(pool.map(lambda url: _request(url, endpoints[url], tls, path, headers, body), endpoints))
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # the sockets are closed; now `| head` may end the command quietly
     if all(400 <= answer.status < 500 for answer in answers):
         errors = [_error(answer) for answer in answers]
         each = (f"{answer.server}: {error}" for answer, error in zip(answers, errors, strict=True))

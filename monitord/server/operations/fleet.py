@@ -20,7 +20,6 @@ from monitord.units import describe_leading
 STATES: dict[int, str] = {status: status.name.lower() for status in Status if status != Status.UNUSED}
 _RANKS = {Status.ANOMALOUS: 4, Status.SILENT: 3, Status.NORMAL: 2, Status.LEARNING: 1}
 _RANK = np.array([_RANKS.get(status, 0) for status in Status], np.float64)
-FOLD_WITHIN = 60
 _STALL_GRACE = 30.0
 _EVENT_SAMPLE = 200
 _EVENTS_SHOWN = 100

@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from monitord.durations import MINUTE
+from monitord.server.folding import FOLD_LEAD
 
 Verdict = Literal["real", "false"]
 
@@ -147,7 +148,7 @@ def labels(database: Connection, since: float) -> Iterator[tuple[str, float, flo
         "  SELECT event.verdict FROM incidents event WHERE event.subject = ?2 || own.peer_group"
         "  AND event.verdict IS NOT NULL AND own.started BETWEEN event.started - ?3 AND coalesce(event.ended, 9e99)))"
         " FROM incidents own WHERE (ended IS NULL OR ended >= ?1) AND subject NOT GLOB ?2 || '*' ORDER BY started",
-        (since, GROUP_PREFIX, MINUTE),
+        (since, GROUP_PREFIX, FOLD_LEAD),
     )
 
 

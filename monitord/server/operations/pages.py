@@ -13,6 +13,7 @@ from monitord.detect.engine import Engine
 from monitord.detect.hosts import Status
 from monitord.durations import HOUR
 from monitord.errors import UserError
+from monitord.server.folding import is_folded
 from monitord.server.operations import charts, fleet, static_files
 from monitord.server.operations.api import Api, FleetQuery, HostQuery, IncidentQuery, read_query, status_of
 from monitord.server.operations.database import StorageError
@@ -86,7 +87,7 @@ class Pages:
             apart = hosts.alert.copy()
             for event in view.group_events:  # its card stands for the members that fell sick with it
                 slots = fleet.members(engine, event.group)
-                apart[slots] &= hosts.alert_since[slots] < event.since - fleet.FOLD_WITHIN
+                apart[slots] &= ~is_folded(hosts.alert_since[slots], event.since)
             silent = np.flatnonzero((hosts.status == Status.SILENT) & ~hosts.alert)
             flagged = fleet.host_views(self._daemon, engine, fleet.worst(np.flatnonzero(apart), severities, _SHOWN))
             return {
