@@ -4,11 +4,9 @@ import asyncio
 import logging
 from functools import partial
 
-from msgspec import structs
-
 from monitord.analysis.simulator import Fault, Fleet
-from monitord.detect.engine import Engine
-from monitord.durations import DAY, HOUR, MINUTE, Duration
+from monitord.durations import DAY, HOUR, MINUTE
+from monitord.server.feed_history import use_step
 from monitord.server.part import Part, Runtime
 
 log = logging.getLogger(__name__)
@@ -27,7 +25,7 @@ _FAULTS = (  # the kind, the host, when it starts from now, and how long it last
 # Older history is played in longer steps, so that it is learnt in seconds: how far back, the step, the stretch played
 # at once, and whether it raises alerts.
 _PAST = (
-    (4 * DAY, 15 * MINUTE, DAY, False),
+    (9 * DAY, 15 * MINUTE, DAY, False),
     (6 * HOUR, MINUTE, 15 * MINUTE, False),
     (3 * HOUR, MINUTE, 5 * MINUTE, True),
 )
@@ -43,7 +41,7 @@ class DemoFleet(Part):
         self._fleet = partial(Fleet, _HOSTS, roles=_ROLES, faults=faults)
 
     async def warm_up(self) -> None:
-        log.info("this is a demo on a simulated fleet; learning its past few days")
+        log.info("this is a demo on a simulated fleet; learning its past")
         now = self.daemon.now()
         starts = [(now - back) // _PAST[0][1] * _PAST[0][1] for back, *_ in _PAST]
         recent = (now - 5 * MINUTE) // MINUTE * MINUTE
@@ -62,10 +60,7 @@ class DemoFleet(Part):
             await asyncio.sleep(start + interval + 0.01 - self.daemon.now())
 
     async def _play(self, start: float, end: float, step: float, stretch: float, alerting: bool) -> None:
-        def use_step(engine: Engine) -> None:
-            engine.reconfigure(structs.replace(self.daemon.config, interval=Duration(step)))
-
-        await self.daemon.call(use_step)
+        await self.daemon.call(partial(use_step, config=self.daemon.config, step=step))
         fleet = self._fleet(step)
         while start < end:
             until = min(start + stretch, end)

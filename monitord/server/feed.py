@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import math
-from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 from aiohttp import web
-from msgspec import structs
 from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
 
@@ -19,16 +18,16 @@ from monitord import notify
 from monitord.config.root import Config
 from monitord.detect.arrays import State
 from monitord.detect.engine import Engine
-from monitord.durations import MINUTE, Duration, format_duration
+from monitord.durations import MINUTE, format_duration
 from monitord.errors import UserError
-from monitord.history.prometheus.answers import Grid
 from monitord.history.prometheus.source import NODE_EXPORTER, Chunk, Source
+from monitord.server.feed_history import FINE_INTERVALS, read_chunks, use_step
 from monitord.server.feed_hosts import FedHosts
+from monitord.server.feed_newcomers import Newcomers
 from monitord.server.part import Part, Route, Runtime
 
 log = logging.getLogger(__name__)
 
-_FINE_INTERVALS = 360  # the end of a stretch of history is read interval by interval, the rest at `history_step`
 _PATIENCE = 2 * MINUTE  # how long agents' samples wait for a first warm start that cannot reach Prometheus
 _LONGEST_PAUSE = 30.0
 
@@ -42,6 +41,7 @@ class PrometheusFeed(Part):
         super().__init__(daemon)
         self._source = Source(daemon.config) if daemon.config.prometheus.url else None
         self._hosts = FedHosts(daemon.config)
+        self._newcomers = Newcomers(daemon)
         self._fetched_until: float | None = None
         self._warmed = False
         self._missed: list[list[float]] = []  # stretches that have passed unread
@@ -57,6 +57,7 @@ class PrometheusFeed(Part):
             engine.closed_until = None  # nothing was ever learnt, so all of the history is still ahead
             return
         self._fetched_until, self._warmed = engine.closed_until, True
+        self._newcomers.restore(engine, state["newcomers"] if state else None)
         if state:
             self._fetched_until, self._warmed, self._missed = state["fetched_until"], state["warmed"], state["missed"]
             self._hosts.restore(state["hosts"], self.daemon.now())
@@ -65,7 +66,7 @@ class PrometheusFeed(Part):
         if not self._source:
             return {}
         progress = {"fetched_until": self._fetched_until, "warmed": self._warmed, "missed": self._missed}
-        return progress | {"hosts": self._hosts.state()}
+        return progress | {"hosts": self._hosts.state(), "newcomers": self._newcomers.state()}
 
     def prepare_reload(self, config: Config) -> Callable[[], None]:
         source = Source(config) if config.prometheus.url else None
@@ -142,7 +143,7 @@ class PrometheusFeed(Part):
 
     async def run(self) -> None:
         try:
-            await asyncio.gather(self._poll(), self._fill_gaps())
+            await asyncio.gather(self._poll(), self._fill_gaps(), self._newcomers.run())
         finally:
             if self._source:
                 self._source.client.close()
@@ -155,7 +156,7 @@ class PrometheusFeed(Part):
             end = self.daemon.now() if config.prometheus.live else began
             end, resume = end // config.interval * config.interval, self._fetched_until or start
             try:
-                async with aclosing(_history(source, config, resume, end)) as chunks:
+                async with aclosing(read_chunks(source, config, resume, end)) as chunks:
                     async for chunk, step in chunks:
                         await self._learn(chunk, step, end)
                         self._progress = min((chunk.end - start) / (end - start), 0.999)
@@ -175,14 +176,12 @@ class PrometheusFeed(Part):
                 await asyncio.sleep(pause := min(2 * pause, _LONGEST_PAUSE))
                 continue
             # A long warm start leaves a gap of its own.
-            if not config.prometheus.live or end - resume <= _FINE_INTERVALS * config.interval:
+            if not config.prometheus.live or end - resume <= FINE_INTERVALS * config.interval:
                 return
 
     async def _learn(self, chunk: Chunk, step: float, end: float) -> None:
         def prepare(engine: Engine) -> float:
-            # With the step as its interval, the engine gives each sample the weight of the time that it stands for.
-            if engine.config.interval != step:
-                engine.reconfigure(structs.replace(self.daemon.config, interval=Duration(step)))
+            use_step(engine, self.daemon.config, step)
             return max(chunk.end, engine.closed_until or chunk.end)
 
         until = await self.daemon.call(prepare)
@@ -191,10 +190,9 @@ class PrometheusFeed(Part):
         await self.daemon.advance(until)
 
     async def _submit_history(self, chunk: Chunk, end: float) -> None:
+        admit = partial(self._hosts.admit_history, chunk=chunk, until=end, now=self.daemon.now())
+        samples = await self.daemon.call(admit)
         self._take_note(chunk)
-        samples = await self.daemon.call(
-            partial(self._hosts.admit_history, chunk=chunk, until=end, now=self.daemon.now())
-        )
         await self.daemon.submit(samples, chunk.labels or None, live=False)
 
     async def _poll(self) -> None:
@@ -208,18 +206,19 @@ class PrometheusFeed(Part):
                     if source is self._source:  # otherwise a reload has cut the query short
                         self._fail(str(error))
                 else:
-                    await self._submit_live(chunk, config.interval)
+                    await self._submit_live(chunk, config)
             elif not self._missed:
                 self._failure = None
             await asyncio.sleep(config.interval - self.daemon.now() % config.interval + 0.01)
 
-    async def _submit_live(self, chunk: Chunk, interval: float) -> None:
+    async def _submit_live(self, chunk: Chunk, config: Config) -> None:
         after_outage = self._failure is not None
         if after_outage and self._fetched_until is not None and not self._partial:
-            self._missed.append([self._fetched_until, chunk.end - interval])
-        self._take_note(chunk)
+            self._missed.append([self._fetched_until, chunk.end - config.interval])
+        await self.daemon.call(partial(self._newcomers.notice, chunk=chunk, config=config))
         admit = partial(self._hosts.admit_live, chunk=chunk, now=self.daemon.now(), after_outage=after_outage)
         samples = await self.daemon.call(admit)
+        self._take_note(chunk)
         # A slow answer counts for the interval in which it arrives, since its own has closed.
         await self.daemon.submit(
             replace(samples, times=np.full_like(samples.times, self.daemon.now())), chunk.labels or None
@@ -236,7 +235,7 @@ class PrometheusFeed(Part):
             gap = self._missed[0]
             try:
                 start = max(gap[0], self.daemon.now() - config.prometheus.history)
-                async with aclosing(_history(Source(config), config, start, gap[1])) as chunks:
+                async with aclosing(read_chunks(Source(config), config, start, gap[1])) as chunks:
                     async for chunk, _ in chunks:
                         await self._submit_history(chunk, gap[1])
                         gap[0] = chunk.end
@@ -249,9 +248,10 @@ class PrometheusFeed(Part):
 
     def _take_note(self, chunk: Chunk) -> None:
         self._fleet = len(chunk.samples.hosts)
-        for name in chunk.problems.keys() - self._problems.keys():
-            log.error("%s", chunk.problems[name])
-        self._problems, self._partial = chunk.problems, chunk.partial
+        problems = chunk.problems | ({"server.limits": self._hosts.refusal} if self._hosts.refusal else {})
+        for name in problems.keys() - self._problems.keys():
+            log.error("%s", problems[name])
+        self._problems, self._partial = problems, chunk.partial
         if chunk.partial:
             self._fail(f"{self.daemon.config.prometheus.url} gives partial answers")
         elif self._failure:
@@ -270,21 +270,3 @@ class PrometheusFeed(Part):
         notify.status(summary)
         if not quietly:
             log.info("%s", summary)
-
-
-async def _history(source: Source, config: Config, start: float, end: float) -> AsyncGenerator[tuple[Chunk, float]]:
-    """Chunks with their step. Each is fetched while the one before it is being learnt."""
-    interval = config.interval
-    step = max(round(config.prometheus.history_step / interval), 1) * interval
-    seam = max(start, (end - _FINE_INTERVALS * interval) // step * step)
-    grids = Grid.between(start, seam, step), Grid.between(seam, end, interval)
-    chunks = ((chunk, grid.step) for grid in grids for chunk in source.history(grid))
-    ahead = asyncio.ensure_future(asyncio.to_thread(next, chunks, None))
-    try:
-        while fetched := await ahead:
-            ahead = asyncio.ensure_future(asyncio.to_thread(next, chunks, None))
-            yield fetched
-    except (asyncio.CancelledError, GeneratorExit):  # at shutdown, which must not wait for a query
-        ahead.cancel()
-        source.client.close()
-        raise

@@ -6,7 +6,7 @@ without it. A host that is known from history alone never does: it is soon heard
 
 import logging
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,6 +19,8 @@ from monitord.detect.hosts import Status
 from monitord.durations import HOUR, MINUTE
 from monitord.history.prometheus.source import Chunk
 from monitord.samples import Samples
+from monitord.server.capacity import Capacity, Size
+from monitord.server.refusals import Refusal
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +39,7 @@ class Matches(NamedTuple):
 
 class FedHosts:
     def __init__(self, config: Config) -> None:
-        self._scope = _scope(config)
+        self._scope = scope_of(config)
         self._matched: set[str] = set()
         self._unmatched = 0
         self._groups: dict[str, str] = {}  # what the queries last said
@@ -49,6 +51,7 @@ class FedHosts:
         self._reported = True
         self._began_waiting = math.inf
         self._excused_until = math.nan
+        self.refusal: str | None = None  # why hosts were left out of the latest samples
 
     @property
     def matches(self) -> Matches:
@@ -63,11 +66,12 @@ class FedHosts:
 
     def admit_history(self, engine: Engine, chunk: Chunk, until: float, now: float) -> Samples:
         """`until` is where the history that this chunk is part of ends."""
-        if unproven := {name for name in _reporting(chunk.samples) if name not in self._heard} - self._matched:
+        samples = self._within_limits(engine, chunk.samples)
+        if unproven := {name for name in _reporting(samples) if name not in self._heard} - self._matched:
             self._waiting |= unproven
             self._waiting_since, self._began_waiting, self._reported = until, now, False
-        self._drop_gone(engine, chunk.samples.times.min(initial=chunk.end))
-        return self._regrouped(engine, chunk.samples, first_word_counts=False)
+        self._drop_gone(engine, samples.times.min(initial=chunk.end))
+        return self._regrouped(engine, samples, first_word_counts=False)
 
     def hide_past_scores(self, engine: Engine) -> None:
         """A score from the history says nothing about the present, so these hosts show as learning."""
@@ -86,12 +90,13 @@ class FedHosts:
             self._due = dict.fromkeys(self._heard, now + _FIRST_SCRAPE)
         if not chunk.partial:
             self._answered_at = now
-        for name in _reporting(chunk.samples):
+        samples = self._within_limits(engine, chunk.samples)
+        for name in _reporting(samples):
             pace = min(now - self._heard.get(name, now - MINUTE), _SLOWEST_SCRAPE)
             self._heard[name], self._due[name] = now, now + _SCRAPES_OVERDUE * pace
         if moved := chunk.foreign & self._groups.keys():
             self._forget(engine, moved, now)
-        return self._regrouped(engine, chunk.samples, first_word_counts=True)
+        return self._regrouped(engine, samples, first_word_counts=True)
 
     def _doubt_all(self, engine: Engine, now: float) -> None:
         """The queries now cover other hosts. Those that they no longer give have not died."""
@@ -104,7 +109,7 @@ class FedHosts:
     def review(self, engine: Engine, now: float) -> None:
         """After each live interval: settles the waiting hosts, and excuses those whose absence proves nothing."""
         settings, hosts = engine.config.prometheus, engine.hosts
-        if (scope := _scope(engine.config)) != self._scope:
+        if (scope := scope_of(engine.config)) != self._scope:
             self._scope = scope
             self._doubt_all(engine, now)
         polled = bool(settings.url and settings.live)
@@ -134,6 +139,25 @@ class FedHosts:
         self._heard, self._waiting = dict.fromkeys(state["heard"], -math.inf), set(state["waiting"])
         self._scope, self._groups = state["scope"], dict.fromkeys(self._heard, "")
         self._waiting_since = self._began_waiting = now
+
+    def _within_limits(self, engine: Engine, samples: Samples) -> Samples:
+        """Leaves out the new hosts for which `server.limits` has no room."""
+        if len(samples.times):
+            self.refusal = None
+        known = engine.hosts.slots
+        if not (
+            new := [index for index in np.unique(samples.host_index).tolist() if samples.hosts[index] not in known]
+        ):
+            return samples
+        room = Capacity({name: Size(one.members.size, one.schema.reported) for name, one in engine.groups.items()})
+        one_more, refused = Size(1, frozenset(samples.features)), set()
+        for index in new:
+            try:
+                room.grow({samples.groups[index]: one_more}, 1, engine.config.server.limits)
+            except Refusal as refusal:
+                refused.add(samples.hosts[index])
+                self.refusal = self.refusal or f"hosts such as {samples.hosts[index]} are left out: {refusal}"
+        return only_hosts(samples, set(samples.hosts) - refused) if refused else samples
 
     def _regrouped(self, engine: Engine, samples: Samples, first_word_counts: bool) -> Samples:
         """A known host moves only when the queries change their word, or it would swing between two sources' groups."""
@@ -188,11 +212,16 @@ class FedHosts:
             log.log(logging.WARNING if waiting else logging.INFO, "%s", message)
 
 
-def _scope(config: Config) -> str:
+def scope_of(config: Config) -> str:
     """The settings that decide which hosts the queries give, and under which names."""
     settings, hosts = config.prometheus, config.hosts
     which = settings.live, settings.matchers, settings.shard, settings.built_in, sorted(settings.queries.items())
     return repr((bool(settings.url), *which, settings.host_label, hosts.strip_domains, hosts.keep_port))
+
+
+def only_hosts(samples: Samples, names: Container[str]) -> Samples:
+    kept = np.array([name in names for name in samples.hosts], np.bool_)[samples.host_index]
+    return replace(samples, host_index=samples.host_index[kept], times=samples.times[kept], values=samples.values[kept])
 
 
 def _reporting(samples: Samples) -> list[str]:

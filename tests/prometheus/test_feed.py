@@ -149,6 +149,44 @@ def test_a_reload_hands_groups_to_another_shard_at_once(stack, prometheus):
     eventually(lambda: known(daemon) == set(WEB))
 
 
+@pytest.fixture
+def warmed_at_start(stack, prometheus):
+    daemon = stack.server(settings(prometheus.url, history="1d"))
+    eventually(lambda: scored(daemon) == set(FLEET))
+    return daemon
+
+
+def usual(detail):
+    return {feature["name"]: feature["usual"] for feature in detail["features"]}
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_group_that_moves_here_learns_its_history(stack, prometheus, warmed_at_start, restart):
+    daemon = stack.server(settings(prometheus.url, selector='group="db"', history="1d"))
+    eventually(lambda: scored(daemon) == {"db-1", "db-2"})
+    write_yaml(daemon.config_file, settings(prometheus.url, history="1d"))
+    if restart:
+        daemon.stop()
+        daemon.start()
+    else:
+        daemon.signal(signal.SIGHUP)
+    eventually(lambda: "the group web has learnt its history" in daemon.log)
+    eventually(lambda: scored(daemon) == set(FLEET))
+    assert "the group db" not in daemon.log
+    for host in WEB:
+        moved, fresh = (one.request(f"/api/v1/host?name={host}").json() for one in (daemon, warmed_at_start))
+        assert moved["host"]["first_seen"] == pytest.approx(time.time() - DAY, abs=900)
+        assert usual(moved) == pytest.approx(usual(fresh), rel=0.05)
+
+
+def test_limits_hold_for_queried_hosts(stack, prometheus):
+    daemon = stack.server(settings(prometheus.url, history="5m") | {"server": {"limits": {"hosts": 3}}})
+    eventually(lambda: daemon.metrics().value("monitord_samples_total"))
+    assert len(known(daemon)) == 3
+    assert daemon.metrics().value("monitord_source_query_healthy", feature="server.limits") == 0
+    assert daemon.log.count("server.limits.hosts is 3") == 1
+
+
 def test_agents_are_not_kept_waiting_for_an_unreachable_prometheus(stack):
     daemon = stack.server({"interval": "1s"})
     daemon.post([report("laptop", {"queue_length": 3})])
@@ -162,7 +200,8 @@ def test_agents_are_not_kept_waiting_for_an_unreachable_prometheus(stack):
         return daemon.metrics().value("monitord_last_interval_hosts")
 
     eventually(agent_is_scored)
-    assert daemon.metrics().value("monitord_source_up") == 0
+    eventually(lambda: daemon.metrics().value("monitord_source_up") == 0)
+    eventually(agent_is_scored)
 
 
 def test_a_dead_exporter_is_a_silent_host_and_a_lost_prometheus_is_not(stack):
