@@ -60,6 +60,14 @@ def test_inspect_reads_the_same_features(store):
     assert "disk_latency_seconds" in done.stdout
 
 
+def test_a_young_store_is_read_in_fine_steps_whatever_was_asked_for(stack, tmp_path):
+    times = np.arange(NOW - 1500, NOW - 300, 10)
+    blocks = create_blocks(tmp_path / "blocks", [lines(node_series(labels_of("web-1"), times), times)])
+    url, scores = stack.prometheus(storage=blocks).url, tmp_path / "scores.csv"
+    assert run_monitord("replay", "--prometheus", url, "--since", "14d", "--output", scores).returncode == 0
+    assert len(scores.read_text().splitlines()) == pytest.approx(len(times), abs=2)
+
+
 def test_an_unreachable_server_is_one_clear_line():
     url = f"http://127.0.0.1:{free_port()}"
     done = run_monitord("replay", "--prometheus", url, "--since", "1h")

@@ -1,5 +1,6 @@
 """Samples from Prometheus, Thanos, Mimir or VictoriaMetrics."""
 
+import time
 from collections.abc import Iterator
 from contextlib import closing
 
@@ -10,10 +11,21 @@ from monitord.history.prometheus.answers import Grid
 from monitord.history.prometheus.source import Source
 from monitord.samples import Samples
 
-_ENOUGH_STEPS = 5000
+_FEW_STEPS, _ENOUGH_STEPS = 300, 5000
 
 
-def default_step(config: Config, seconds: float) -> float:
+def default_step(config: Config, seconds: float, until: float = 0) -> float:
+    """For a span that ended `until` ago. A young store, which would give a handful of points, gets finer steps."""
+    end, step = time.time() - until, _step_for(config, seconds)
+    if step == config.interval:
+        return step
+    source = Source(config)
+    with closing(source.client):
+        held = end - source.first_data(end - seconds, end)
+    return _step_for(config, held) if held / step < _FEW_STEPS else step
+
+
+def _step_for(config: Config, seconds: float) -> float:
     """The daemon's interval for a short span, a minute for a few days, and `history_step` for more."""
     coarsest = max(config.prometheus.history_step, config.interval)
     steps = (step for step in (config.interval, MINUTE) if config.interval <= step <= coarsest)

@@ -25,6 +25,7 @@ _CHUNK_SAMPLES = 50_000  # hosts × steps
 _SERVER_POINTS = 5_000_000  # a tenth of what Prometheus lets a query hold
 _MAX_STEPS = 10_000  # Prometheus refuses more than 11,000 points a series
 _PARALLEL_QUERIES = 4
+_PROBES = 100
 _COUNTER_STEPS = 36  # of 10 minutes
 _OLDEST_COMPANION = LOOKBACK / 2  # how far a user's feature may lag behind the rest of its sample
 
@@ -63,6 +64,17 @@ class Source:
         return " or ".join(kinds) + (
             f", with the selector {self._settings.selector}" if self._settings.selector else ""
         )
+
+    def first_data(self, start: float, end: float) -> float:
+        """About when the data begin, or `start` if that cannot be told."""
+        grid = Grid.between(start, end, (end - start) / _PROBES)
+        queries = [node_clock(self._settings)] if self._built_in else [one.expression for one in self._own.values()]
+        try:
+            counts = self._ask_all({query: f"count({query})" for query in queries}, grid, 3, {})
+        except TooMuch:
+            return start
+        found = [grid.times[(count.values > 0).any(axis=0)].min(initial=end) for count in counts.values()]
+        return max(start, min(found, default=start) - grid.step)
 
     def history(self, grid: Grid) -> Iterator[Chunk]:
         """Chunks are sized to the fleet, and halved for good whenever the server finds one too much."""
