@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from monitord.wire import DEFAULT_GROUP as DEFAULT_GROUP
+from monitord.wire import MAX_MAGNITUDE as MAX_MAGNITUDE
+
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
-
-DEFAULT_GROUP = "default"
-MAX_MAGNITUDE = 1e30  # no measurement is this large, and sums of its square stay finite
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,8 @@ from msgspec import Struct
 SAMPLES_PATH = "/api/v1/samples"
 GROUP_HEADER = "X-Monitord-Group"
 DEFAULT_PORT = 9733
+DEFAULT_GROUP = "default"
+MAX_MAGNITUDE = 1e30  # no measurement is this large, and sums of its square stay finite
 MAX_FEATURE_NAME = 200
 RESERVED_NAMES = ("timestamp", "host", "group", "label")  # no feature's, in any case: samples must still make a table
 

@@ -16,9 +16,8 @@ import httptools
 from monitord import __version__
 from monitord.config.agent import AgentConfig, Endpoint
 from monitord.errors import UserError
-from monitord.samples import DEFAULT_GROUP
 from monitord.secrets import read_token, secret_path
-from monitord.wire import GROUP_HEADER
+from monitord.wire import DEFAULT_GROUP, GROUP_HEADER
 
 if TYPE_CHECKING:
     from ssl import SSLContext

@@ -11,8 +11,7 @@ from pathlib import Path
 from monitord.agent.collectors import Collector, Features
 from monitord.agent.exposition import parse_exposition
 from monitord.features import CATALOGUE
-from monitord.samples import MAX_MAGNITUDE
-from monitord.wire import MAX_FEATURE_NAME, RESERVED_NAMES
+from monitord.wire import MAX_FEATURE_NAME, MAX_MAGNITUDE, RESERVED_NAMES
 
 log = logging.getLogger(__name__)
 

@@ -5,6 +5,8 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 from monitord import __version__
 from monitord.errors import UserError
@@ -31,10 +33,17 @@ USER_ERROR = 2
 INTERRUPTED, PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
 
 
+class _Parser(argparse.ArgumentParser):
+    """Help is 80 columns wide: to ask the terminal, argparse loads three compression libraries into every agent."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"formatter_class": partial(argparse.HelpFormatter, width=78), **options})
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are small, and idle threads burn CPU
     words = list(sys.argv[1:] if argv is None else argv)
-    parser = argparse.ArgumentParser(prog="monitord", description="Finds the sick machine in a fleet.")
+    parser = _Parser(prog="monitord", description="Finds the sick machine in a fleet.")
     parser.add_argument("--version", action="version", version=f"monitord {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -25,6 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    # msgspec can do without it, and with what it imports it would be a twentieth of the agent's memory.
+    sys.modules.setdefault("typing_extensions", None)  # type: ignore[arg-type]
+
     from monitord.agent.service import Agent
     from monitord.config.loader import load_config
 

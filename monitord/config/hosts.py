@@ -8,7 +8,7 @@ from ipaddress import ip_address
 from typing import NamedTuple
 
 from monitord.config.section import Section
-from monitord.samples import DEFAULT_GROUP
+from monitord.wire import DEFAULT_GROUP
 
 MAX_HOST_LENGTH = 253  # as in DNS
 MAX_TEXT_LENGTH = 128  # a group, a label's name or its value

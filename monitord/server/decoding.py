@@ -9,9 +9,8 @@ import msgspec
 
 from monitord.durations import DAY, MINUTE, format_duration
 from monitord.features import CATALOGUE
-from monitord.samples import MAX_MAGNITUDE
 from monitord.server.refusals import Refusal, quoted
-from monitord.wire import MAX_FEATURE_NAME, RESERVED_NAMES, Report, Sample
+from monitord.wire import MAX_FEATURE_NAME, MAX_MAGNITUDE, RESERVED_NAMES, Report, Sample
 
 MAX_BODY = 8 * 1024**2
 MAX_SAMPLES = 50_000  # in one request, which the event loop handles in one go
