@@ -17,7 +17,7 @@ demo: .venv/has-monitord ## show a simulated fleet with faults
 	$(BIN)/monitord demo $(ARGS)
 
 test: lint packages ## lint, types, import rules, doctests and tests (pytest's flags in ARGS)
-	$(BIN)/pytest --doctest-modules monitord benchmarks/measure.py tests $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --doctest-modules monitord benchmarks/measure.py tests $(ARGS)
 
 lint: .venv/has-dev ## lint, format, types and import rules only
 	$(BIN)/ruff check

@@ -1,3 +1,5 @@
+import fcntl
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -32,6 +34,21 @@ def pytest_runtest_makereport():
         for live in Stack.live:
             report.sections += [(f"log of {child.folder.name}", child.log[-LOG_TAIL:]) for child in live.processes]
     return report
+
+
+@pytest.fixture(autouse=True)
+def _share_of_the_machine(request, tmp_path_factory):
+    """Among parallel workers, a test marked `alone` waits for the running ones and holds back the rest."""
+    if not hasattr(request.config, "workerinput"):
+        yield
+        return
+    folder = tmp_path_factory.getbasetemp().parent
+    with (folder / "machine.lock").open("w") as machine:
+        with (folder / "queue.lock").open("w") as queue:
+            fcntl.flock(queue, fcntl.LOCK_EX)
+            fcntl.flock(machine, fcntl.LOCK_EX if request.node.get_closest_marker("alone") else fcntl.LOCK_SH)
+        yield
+        fcntl.flock(machine, fcntl.LOCK_UN)  # closing would not do, if the test has left a forked child
 
 
 @pytest.fixture

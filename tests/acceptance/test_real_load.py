@@ -3,6 +3,8 @@
 import re
 import sys
 
+import pytest
+
 from monitord.features import CATALOGUE
 from tests.support.alerting import shipped_alertmanager, shipped_rules
 from tests.support.client import request
@@ -30,6 +32,7 @@ while time.monotonic() < end:
 """
 
 
+@pytest.mark.alone
 def test_an_alert_names_the_loaded_host_and_then_resolves(stack, tmp_path):
     webhook, daemon = stack.webhook(), stack.server(CONFIG)
     stack.agent(daemon.url, config=CONFIG)

@@ -3,12 +3,14 @@
 import os
 import shutil
 import socket
+import threading
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-_ports_given = set()
+_PORT_BLOCKS = range(20_000, 32_000, 500)  # below the ports that Linux gives to outgoing connections
 
 
 def program(name):
@@ -19,13 +21,29 @@ def program(name):
     return give_up(f"{name} is not installed; `make test` installs it")
 
 
+def _unused_ports():
+    """Each process claims whole blocks, so that a port stays its own while the program on it starts or restarts."""
+    with ExitStack() as claims:
+        for first in _PORT_BLOCKS:
+            if claim := _listen(first):
+                claims.enter_context(claim)
+                for port in range(first + 1, first + _PORT_BLOCKS.step):
+                    if trial := _listen(port):
+                        trial.close()
+                        yield port
+
+
+def _listen(port):
+    with suppress(OSError):
+        return socket.create_server(("127.0.0.1", port))
+
+
+_ports, _taking_port = _unused_ports(), threading.Lock()
+
+
 def free_port():
-    while True:
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            port = listener.getsockname()[1]
-        if port not in _ports_given:
-            _ports_given.add(port)
-            return port
+    with _taking_port:
+        return next(_ports)
 
 
 def public_data_folder():
