@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, cast
 
 import msgspec
 import numpy as np
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 HEADER = "timestamp,host,log_p,score,alert,critical,leading_feature\n"
 _DECIMALS = 6
+_MARK = b"\xff"  # never part of UTF-8
 
 
 @contextmanager
@@ -43,39 +44,44 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 class ScoresFile:
-    def __init__(self, file: IO[str], replay: "Replay", spellings: Mapping[str, str]) -> None:
+    def __init__(self, file: IO[bytes], replay: "Replay", spellings: Mapping[str, str]) -> None:
         self._file, self._replay, self._spellings = file, replay, spellings
         self._hosts = _verbatim([])
-        file.write(HEADER)
+        file.write(HEADER.encode())
 
     def write(self, rows: "Rows") -> None:
         """A flat JSON array is cells between commas, and msgspec writes one several times faster than `csv` could."""
         if not len(rows.times):
             return
         if len(self._hosts) < len(self._replay.hosts):
-            self._hosts = _verbatim(as_cell(self._spellings.get(host, host)) for host in self._replay.hosts)
-        flags = ("0,0", "0,1", "1,0", "1,1")
-        endings = _verbatim(f"{flag},{as_cell(name)}\n" for name in self._replay.features for flag in flags)
+            self._hosts = _verbatim(as_cell(self._spellings.get(host, host)).encode() for host in self._replay.hosts)
+        flags = [alert + _MARK + critical for alert in (b"0", b"1") for critical in (b"0,", b"1,")]
+        endings = [flag + as_cell(name).encode() for name in self._replay.features for flag in flags]
+        ending = 4 * rows.leading + 2 * rows.alert + rows.critical
         stamps = rows.times.astype(np.int64) if self._replay.interval % 1 == 0 else rows.times.round(3)
         cells: list[object] = [None] * (5 * len(rows.times))
         cells[0::5], cells[1::5] = stamps.tolist(), self._hosts[rows.host].tolist()
         for place, numbers in ((2, rows.log_p), (3, rows.score)):
-            cells[place::5] = np.where(np.isfinite(numbers), numbers.round(_DECIMALS), _verbatim([""])).tolist()
-        cells[4::5] = endings[4 * rows.leading + 2 * rows.alert + rows.critical].tolist()
-        self._file.write(msgspec.json.encode(cells)[1:-1].replace(b"\n,", b"\n").decode())
+            cells[place::5] = np.where(np.isfinite(numbers), numbers.round(_DECIMALS), _verbatim([b""])).tolist()
+        cells[4::5] = _verbatim(endings)[ending].tolist()
+        # Each mark stands in for a comma, and tells where its row ends: the array's comma there becomes a newline.
+        text = np.frombuffer(msgspec.json.encode(cells), np.uint8)[1:].copy()
+        marks = np.flatnonzero(text == ord(_MARK))
+        text[marks], text[marks + np.array([len(each) - 1 for each in endings])[ending]] = b",\n"
+        self._file.write(text.data)
 
 
-def _verbatim(cells: Iterable[str]) -> NDArray[np.object_]:
-    return np.fromiter((msgspec.Raw(cell.encode()) for cell in cells), object)
+def _verbatim(cells: Iterable[bytes]) -> NDArray[np.object_]:
+    return np.fromiter(map(msgspec.Raw, cells), object)
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[IO[str]]:
+def open_output(path: Path) -> Iterator[IO[bytes]]:
     """Compressed if the name ends in `.gz`."""
     with replacing(path) as temporary:
         packed = path.suffix.lower() == ".gz"
-        with gzip.open(temporary, "wt", 3, "utf-8") if packed else temporary.open("w", encoding="utf-8") as file:
-            yield file
+        with gzip.open(temporary, "wb", 3) if packed else temporary.open("wb") as file:
+            yield cast(IO[bytes], file)
 
 
 def as_cell(text: str) -> str:

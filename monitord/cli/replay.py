@@ -21,13 +21,13 @@ def run(arguments: argparse.Namespace) -> int:
     from tqdm import tqdm
 
     from monitord.analysis.replay import Replay
-    from monitord.analysis.replay_output import ScoresFile, open_text
+    from monitord.analysis.replay_output import ScoresFile, open_output
     from monitord.analysis.replay_summary import Tally, summarise
 
     refuse_overwrite([arguments.output, arguments.report], [*arguments.files, arguments.config])
     config = load_source_config(arguments, arguments.model)
     with ExitStack() as stack:
-        page, table = (path and stack.enter_context(open_text(path)) for path in (arguments.report, arguments.output))
+        page, table = (path and stack.enter_context(open_output(path)) for path in (arguments.report, arguments.output))
         bar = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
         progress = stack.enter_context(tqdm(total=1, desc="reading", bar_format=bar, leave=False, disable=None))
         history = stack.enter_context(open_history(arguments, config))
@@ -56,7 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
         model = config.detection_for("").model
         summary = summarise(tally, alerts, hosts, list(replay.features), model, replay.group_events)
         if page:
-            page.write(report.render(history.title, summary, alerts, hosts))
+            page.write(report.render(history.title, summary, alerts, hosts).encode())
     # The summary must not end up among scores that are piped on.
     print(summary, file=sys.stderr if arguments.output == Path("/dev/stdout") else sys.stdout)
     return 0

@@ -71,7 +71,7 @@ def _parse(database: Database, sheet: Sheet, layout: Layout, table: str, options
         elif database.first(f"SELECT 1 FROM parsed WHERE NOT blank AND v{column} IS NOT NULL"):
             options.note(f"{sheet.path}: column {column + 1} has no name; left out")
     for role in ("host", "series"):
-        nameless = f"SELECT rowid FROM parsed WHERE NOT blank AND coalesce(ltrim({role}::VARCHAR), '') = ''"
+        nameless = f"SELECT rowid FROM parsed WHERE NOT blank AND {_filled(f'{role}::VARCHAR')} IS NOT TRUE"
         if role in roles and (found := database.first(nameless)):
             raise UserError(f"{sheet.where(found[0], roles[role])}: the {role} is missing")
     columns = {
@@ -94,7 +94,7 @@ def _load(database: Database, sheet: Sheet, layout: Layout, options: TableOption
         roles["time"] = f"concat_ws(' ', nullif({roles.pop('date')}::VARCHAR, ''), {roles['time']})"
     # The first cell nearly always settles that a row is not blank, and the others are then not looked at.
     used = sorted([*layout.roles.values(), *layout.values])
-    tests = (f"c{i} IS NOT NULL" if i in sheet.numeric else f"ltrim(c{i}, ' \t') <> ''" for i in used)
+    tests = (f"c{i} IS NOT NULL" if i in sheet.numeric else _filled(f"c{i}") for i in used)
     blank = f"CASE {' '.join(f'WHEN {test} THEN false' for test in tests)} ELSE true END" if used else "true"
     if "time" in roles:
         roles["moment"] = f"TRY_CAST({roles['time']} AS DOUBLE)"
@@ -119,6 +119,11 @@ def _load(database: Database, sheet: Sheet, layout: Layout, options: TableOption
     listed = ", ".join([*shared, *(f"{expression} AS v{column}" for column, expression in numbers.items())])
     database.run(f"CREATE TABLE parsed AS SELECT {listed} FROM cells; DROP TABLE cells")
     return list(numbers)
+
+
+def _filled(cell: str) -> str:
+    """Trimming is slow, and the first character nearly always settles it."""
+    return f"CASE WHEN {cell} >= '!' THEN true ELSE ltrim({cell}, ' \t') <> '' END"
 
 
 def _check_row_lengths(database: Database, sheet: Sheet, table: str, options: TableOptions) -> None:

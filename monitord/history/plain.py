@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,11 +25,17 @@ def read_plain(database: Database, path: Path, options: TableOptions) -> tuple[l
             return None
         columns = [*layout.values, *layout.roles.values()]
         cells = ", ".join(f"TRY_CAST(c{column} AS DOUBLE) AS c{column}" for column in columns)
-        fetched = database.run(f"SELECT {cells}, fields <> 0 AS ragged FROM ({sheet.select})").fetchnumpy()
+        select = sheet.parsing(set(columns)) if sheet.parsing else sheet.select
+        try:
+            fetched = database.run(f"SELECT {cells}, fields <> 0 AS ragged FROM ({select})").fetchnumpy()
+        except (duckdb.ConversionException, duckdb.InvalidInputException):
+            return None
     if not len(ragged := fetched.pop("ragged")) or ragged.any() or any(map(np.ma.is_masked, fetched.values())):
         return None
-    block = np.stack([np.asarray(column) for column in fetched.values()])
+    block = np.empty((len(columns), len(ragged)))
+    for row, column in zip(block, columns, strict=True):
+        row[:] = fetched.pop(f"c{column}")  # one at a time, so that the table is never in memory twice
+        if not -MAX_MAGNITUDE <= row.min() <= row.max() <= MAX_MAGNITUDE:
+            return None
     values, labels = block[: len(names)], block[-1] if layout.roles else None
-    if not -MAX_MAGNITUDE <= values.min() <= values.max() <= MAX_MAGNITUDE:
-        return None
     return (names, values.T, labels) if labels is None or np.isin(labels, (0, 1)).all() else None

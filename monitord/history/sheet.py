@@ -35,6 +35,7 @@ class Sheet:
     select: str  # a query with a column c0, c1, ... for each name, and `fields`: -1 too few, 0 right, 1 too many
     numeric: frozenset[int] = frozenset()  # the columns that the format itself types as numbers; the rest are text
     line_of: Callable[[int], int] = lambda row: row + 1  # 0 past the end
+    parsing: Callable[[Collection[int]], str] | None = None  # a faster `select`, if these columns hold only numbers
 
     def where(self, row: int, column: int | None = None) -> str:
         """For messages. `row` counts data rows from 0; users see the number that their editor shows."""
@@ -92,15 +93,15 @@ def _delimited(database: Database, path: Path, source: str, headings: Collection
     skip, names = _find_header(grids[separator], headings)
     _check_width(path, len(names))
     width = len(names)
-    columns = ", ".join(f"'c{i}': 'VARCHAR'" for i in range(width + 1))
     last_named = max(i for i, name in enumerate(names) if name)
     # Short rows are padded with NULL and an empty cell is '', so that the two can be told apart.
     dialect = f"nullstr = '\x01', delim = '{separator}', quote = '\"', escape = '\"'"
-    select = f"""
-        SELECT * EXCLUDE c{width}, CASE WHEN trim(c{width}) <> '' THEN 1 WHEN c{last_named} IS NULL THEN -1 ELSE 0 END
-            AS fields
-        FROM read_csv({source}, {dialect}, skip = {skip}, columns = {{{columns}}})
-    """
+    fields = f"CASE WHEN trim(c{width}) <> '' THEN 1 WHEN c{last_named} IS NULL THEN -1 ELSE 0 END AS fields"
+
+    def select(numbers: Collection[int] = ()) -> str:
+        columns = ", ".join(f"'c{i}': '{'DOUBLE' if i in numbers else 'VARCHAR'}'" for i in range(width + 1))
+        reader = f"read_csv({source}, {dialect}, skip = {skip}, columns = {{{columns}}})"
+        return f"SELECT * EXCLUDE c{width}, {fields} FROM {reader}"
 
     def line_of(row: int) -> int:
         numbered = f"SELECT line, row_number() OVER () AS n FROM {lines}"
@@ -108,7 +109,7 @@ def _delimited(database: Database, path: Path, source: str, headings: Collection
             database.value(f"FROM (SELECT n FROM ({numbered}) WHERE n > {skip} AND line <> '' OFFSET {row})") or 0
         )
 
-    return Sheet(path, names, select, line_of=line_of)
+    return Sheet(path, names, select(), line_of=line_of, parsing=select)
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -101,6 +101,8 @@ def steady_times(database: Database, cadence: float) -> str:
     A host that keeps to any other moment of the interval, or to none, is left as it is.
     """
     phase = f"(time / {cadence} - floor(time / {cadence}))"
+    if not database.first(f"SELECT 1 FROM readings WHERE {phase} > 0.6"):
+        return "time"
     straddling = database.rows(f"""
         SELECT host FROM readings GROUP BY host
         HAVING bool_or({phase} > 0.6) AND bool_or({phase} < 0.4) AND NOT bool_or({phase} BETWEEN 0.4 AND 0.6)
