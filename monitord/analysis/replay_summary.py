@@ -138,7 +138,7 @@ def summarise(
     span, host_weeks = tally.end - tally.start, tally.rows * tally.interval / WEEK
     overview = (
         f"{tally.hosts:,} host{'s' * (tally.hosts != 1)} over {format_duration(span)} from {format_time(tally.start)}, "
-        f"every {format_duration(tally.interval)}: {tally.rows:,} rows, model {model}."
+        f"every {format_duration(tally.interval)}: {tally.rows:,} row{'s' * (tally.rows != 1)}, model {model}."
     )
     remarks = []
     if tally.scored < 0.9 * tally.rows:

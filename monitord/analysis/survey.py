@@ -47,9 +47,11 @@ class Profile:
 
     @property
     def remarks(self) -> list[str]:
+        kept = self.best == self.feature and self.feature.transform != "none" and self.low < self.high
         remarks = {
             "empty": not len(self.values),
             "constant": self.constant,
+            "transform already in use": kept,
             "counter: it only rises, so send its rate instead": self.counter,
             f"redundant: follows from {', '.join(self.follows)}": bool(self.follows),
             f"{max(self.missing, 0.01):.0%} missing": 0 < self.missing < 1,
