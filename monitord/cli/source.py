@@ -141,7 +141,7 @@ def _prometheus_history(arguments: argparse.Namespace, config: Config) -> Histor
     since, until = 14 * DAY if arguments.since is None else arguments.since, arguments.until or 0.0
     if since <= until:
         raise UserError("--since must reach further back than --until")
-    now, interval = time.time(), _interval(arguments, config, default_step(config, since - until))
+    now, interval = time.time(), _interval(arguments, config, default_step(config, since - until, until))
     chunks = read_history(config, now - since, now - until, interval)
     return History(
         f"{format_duration(since - until)} of Prometheus history", now - since, now - until, interval, chunks, {}
