@@ -45,6 +45,7 @@ def _report(
     hosts: int,
     per_connection: int = 1,
     even: bool = False,
+    group_size: int | None = None,
     token: str | None = None,
     tls: ssl.SSLContext | None = None,
 ) -> None:
@@ -64,7 +65,8 @@ def _report(
             for row in range(number * per_connection, (number + 1) * per_connection):
                 index = samples.host_index[row]
                 sample = Sample(at, dict(zip(samples.features, samples.values[row].tolist(), strict=True)), tick)
-                reports.append(Report(samples.hosts[index], at, [sample], samples.groups[index], None, f"{index:016x}"))
+                group = f"group-{index // group_size}" if group_size else samples.groups[index]
+                reports.append(Report(samples.hosts[index], at, [sample], group, None, f"{index:016x}"))
             body = msgspec.json.encode(reports if per_connection > 1 else reports[0])
             if link := links.get(number):
                 assert link.recv(4096).startswith(b"HTTP/1.1 204")  # the answer of an interval ago

@@ -2,6 +2,7 @@
 
 import asyncio
 import multiprocessing
+import os
 import subprocess
 import time
 from collections.abc import Iterator
@@ -39,9 +40,8 @@ _ALERT = {"alert": "OutOfBand", "expr": "feature > band:upper or feature < band:
 
 @contextmanager
 def running_bands(stack: Stack, hosts: int) -> Iterator[Prometheus]:
-    """Only the 1 h windows are full, which flatters the peer."""
+    """On the history of `backfilling`. Only the 1 h windows are full, which flatters the peer."""
     fleet, port, storage = Fleet(hosts=hosts, interval=INTERVAL), free_port(), stack.folder / "history"
-    _backfill(fleet, stack)
     rules = [*({"record": name, "expr": query} for name, query in _RECORDS.items()), _ALERT]
     rule_file = write_yaml(stack.folder / "bands.yml", {"groups": [{"name": "bands", "rules": rules}]})
     targets = [
@@ -56,6 +56,21 @@ def running_bands(stack: Stack, hosts: int) -> Iterator[Prometheus]:
     finally:
         exporters.kill()
         exporters.join()
+
+
+@contextmanager
+def backfilling(stack: Stack, hosts: int) -> Iterator[None]:
+    """Makes the peer's last hour of history meanwhile, at the lowest priority."""
+
+    def work() -> None:
+        os.nice(19)
+        _backfill(Fleet(hosts=hosts, interval=INTERVAL), stack)
+
+    child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+    child.start()
+    yield
+    child.join()
+    assert child.exitcode == 0, "the history could not be made"
 
 
 def _backfill(fleet: Fleet, stack: Stack) -> None:

@@ -1,7 +1,7 @@
 """The whole daemon with its defaults, beside Prometheus with PromQL bands, on the same fleet.
 
 Each host has its own connection and reports 16 features every 10 s; /metrics is scraped every 15 s. The daemon is
-measured first and the peer after it, since the peer can keep a core busy.
+measured first, while the peer's history is being made, and the peer after it, since it can keep a core busy.
 """
 
 import tempfile
@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from functools import partial
 
 from benchmarks._agents import INTERVAL, reporting, sleep_past_interval
-from benchmarks._bands import running_bands
+from benchmarks._bands import backfilling, running_bands
 from benchmarks.measure import cpu_seconds, is_quick, resident_bytes, row
 from tests.support.credentials import make_certificate, make_key, make_token
 from tests.support.processes import Daemon
@@ -75,7 +75,8 @@ def measure_peer(stack: Stack, hosts: int, evaluations: int) -> tuple[float, int
 def main() -> None:
     hosts, scrapes, evaluations = (100, 2, 1) if is_quick(__doc__) else (2000, 4, 3)
     with tempfile.TemporaryDirectory() as folder, Stack(folder) as stack:
-        ours = measure_daemons(stack, hosts, scrapes)
+        with backfilling(stack, hosts):
+            ours = measure_daemons(stack, hosts, scrapes)
         peer_cpu, peer_memory = measure_peer(stack, hosts, evaluations)
     for name, (cpu, memory) in ours.items():
         row(f"CPU per host and interval, {hosts:,} hosts, {name}", cpu, "s", PEER, peer_cpu)

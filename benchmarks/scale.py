@@ -1,7 +1,8 @@
 """The daemon on one core as the fleet grows, at 10 s and 16 features, and how long each interface then takes.
 
 Hosts share 1,000 connections, since one machine has too few sockets for 100,000. CPU covers ingest, scoring and a
-scrape every 15 s. A probe then posts a sample every 20 ms while scrapes, snapshots and page loads run.
+scrape every 15 s. A probe then posts a sample every 20 ms while scrapes, snapshots and page loads run. The smaller
+fleets, which leave the core mostly idle, run side by side.
 """
 
 import os
@@ -9,12 +10,15 @@ import signal
 import socket
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import partial
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
+import psutil
 
 from benchmarks._agents import INTERVAL, reporting, sleep_past_interval
 from benchmarks.measure import cpu_seconds, is_quick, resident_bytes, row, run_child
@@ -26,6 +30,11 @@ from tests.support.waiting import eventually
 
 CONNECTIONS = 1000
 MEASURED = 30.0  # a whole number of intervals and of scrapes
+
+
+class Case(NamedTuple):
+    hosts: int
+    group_size: int | None = None  # unset, there are three groups
 
 
 def seconds(action: Callable[[], object]) -> float:
@@ -65,15 +74,34 @@ def probe(daemon: Daemon, duration: float) -> list[float]:
     return waits
 
 
-def measure_cost(daemon: Daemon, hosts: int) -> None:
-    fetch(daemon, "/metrics")
-    cpu, started = cpu_seconds(daemon.pid), time.monotonic()
+@contextmanager
+def scoring(stack: Stack, cases: Sequence[Case]) -> Iterator[dict[Case, Daemon]]:
+    """A daemon for each case, all on one core, once each is scoring its whole fleet."""
+    daemons = {case: stack.server() for case in cases}
+    with ExitStack() as fleets:
+        for case, daemon in daemons.items():
+            for thread in psutil.Process(daemon.pid).threads():
+                os.sched_setaffinity(thread.id, [max(os.sched_getaffinity(0))])
+            options = {"per_connection": case.hosts // CONNECTIONS, "group_size": case.group_size}
+            fleets.enter_context(reporting(daemon.port, case.hosts, even=True, **options))
+        sleep_past_interval(2)
+        for daemon in daemons.values():
+            eventually(partial(health, daemon, "last_interval_hosts"), every=1)
+        yield daemons
+
+
+def measure_cost(daemons: dict[Case, Daemon]) -> None:
+    before, started = {case: cpu_seconds(daemon.pid) for case, daemon in daemons.items()}, time.monotonic()
     for moment in (MEASURED / 2, MEASURED):
         time.sleep(started + moment - time.monotonic())
-        fetch(daemon, "/metrics")
-    cost = (cpu_seconds(daemon.pid) - cpu) / hosts / ((time.monotonic() - started) / INTERVAL)
-    row(f"CPU per host and interval, {hosts:,} hosts, {hosts // CONNECTIONS} to a connection", cost, "s")
-    row(f"resident memory, {hosts:,} hosts", resident_bytes(daemon.pid), "B")
+        for daemon in daemons.values():
+            fetch(daemon, "/metrics")
+    intervals = (time.monotonic() - started) / INTERVAL
+    for case, daemon in daemons.items():
+        cost = (cpu_seconds(daemon.pid) - before[case]) / case.hosts / intervals
+        size = f"{case.hosts:,} hosts" + (f" in groups of {case.group_size}" if case.group_size else "")
+        row(f"CPU per host and interval, {size}, {case.hosts // CONNECTIONS} to a connection", cost, "s")
+        row(f"resident memory, {size}", resident_bytes(daemon.pid), "B")
 
 
 def measure_under_stress(daemon: Daemon, hosts: int) -> None:
@@ -98,22 +126,19 @@ def measure_under_stress(daemon: Daemon, hosts: int) -> None:
 
 
 def main() -> None:
-    sizes = (1000,) if is_quick(__doc__) else (1000, 10_000, 100_000)
+    quick = is_quick(__doc__)
+    small = [] if quick else [Case(1000), Case(10_000), Case(5000, group_size=5)]
+    large = Case(1000 if quick else 100_000)
     row("`monitord --help`, wall time", min(run_child([*MONITORD, "--help"]).wall_seconds for _ in range(3)), "s")
-    for hosts in sizes:
-        with tempfile.TemporaryDirectory() as folder, Stack(folder) as stack:
-            daemon = stack.server()
-            for thread in os.listdir(f"/proc/{daemon.pid}/task"):  # noqa: PTH208
-                os.sched_setaffinity(int(thread), [max(os.sched_getaffinity(0))])
-            with reporting(daemon.port, hosts, per_connection=hosts // CONNECTIONS, even=True):
-                sleep_past_interval(2)
-                eventually(lambda daemon=daemon: health(daemon, "last_interval_hosts"), every=1)
-                measure_cost(daemon, hosts)
-                if hosts == sizes[-1]:
-                    measure_under_stress(daemon, hosts)
-            if hosts == sizes[-1]:
-                daemon.stop()
-                row(f"start-up from a snapshot, wall time, {hosts:,} hosts", seconds(daemon.start), "s")
+    if small:
+        with tempfile.TemporaryDirectory() as folder, Stack(folder) as stack, scoring(stack, small) as daemons:
+            measure_cost(daemons)
+    with tempfile.TemporaryDirectory() as folder, Stack(folder) as stack:
+        with scoring(stack, [large]) as daemons:
+            measure_cost(daemons)
+            measure_under_stress(daemons[large], large.hosts)
+        daemons[large].stop()
+        row(f"start-up from a snapshot, wall time, {large.hosts:,} hosts", seconds(daemons[large].start), "s")
 
 
 if __name__ == "__main__":
