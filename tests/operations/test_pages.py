@@ -33,7 +33,6 @@ def test_from_the_fleet_to_the_sick_hosts_charts(shared, page):
     expect(page.locator("h1")).to_have_text("1 host needs attention")
     expect(page.locator(".alert")).to_contain_text(re.compile(r"disk latency 480 ms; usually 2\S* ms; peers 2 ms"))
     expect(page.locator(".groups h3")).to_have_text(["db", "web"])
-    assert not blocked
 
     page.locator(".alert").click()
     expect(page.locator(".feature").first).to_contain_text("disk latency")
@@ -45,6 +44,7 @@ def test_from_the_fleet_to_the_sick_hosts_charts(shared, page):
     assert latest["disk latency"] == pytest.approx(480, rel=0.01)
     assert latest["expected from"] < latest["peers"] < latest["expected up to"] < 480
     assert all(url.startswith(shared.daemon.url) for url in requests)
+    assert not blocked
 
 
 def test_it_refreshes_without_wiping_what_is_typed(shared, page):

@@ -16,7 +16,7 @@ from monitord.web import assets
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-# Plotly adds its rules to an empty <style>, which this hash allows. Its style for maps stays blocked, and unused.
+# Plotly adds its rules to an empty <style>, which this hash allows.
 _EMPTY_STYLE = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"
 _LOCKED = "default-src 'none'; base-uri 'none'; frame-ancestors 'none'; form-action 'self'"
 PAGE_POLICY = f"{_LOCKED}; script-src 'self'; style-src 'self' {_EMPTY_STYLE}; img-src 'self'; connect-src 'self'"
@@ -43,7 +43,7 @@ def _templates() -> "Environment":
     from monitord.web.templating import environment
 
     templates = environment(Path(__file__).parent / "templates")
-    helpers = (assets.host_page, assets.group_page, digits_apart, format_score, link)
+    helpers = (assets.host_page, assets.group_page, digits_apart, format_score, link, static_files.map_style_ids)
     templates.globals.update({helper.__name__: helper for helper in helpers}, static=static_files.address)
     templates.tests["known"] = lambda number: number is not None and math.isfinite(number)
     return templates

@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import hashlib
+import re
 from functools import cache
 from pathlib import Path
 
@@ -26,6 +27,12 @@ def address(name: str) -> str:
     """It changes with the file, so a browser may keep the file for ever."""
     with _paths()[name].open("rb") as file:
         return f"static/{name}?v={hashlib.file_digest(file, 'sha256').hexdigest()[:12]}"
+
+
+@cache
+def map_style_ids() -> list[str]:
+    """Plotly adds an inline stylesheet for maps, which the pages' policy blocks, unless an element has its id."""
+    return [found.decode() for found in re.findall(rb'ById\("([0-9a-f]{64})"\)', assets.plotly_script().read_bytes())]
 
 
 @cache
