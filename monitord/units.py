@@ -70,6 +70,14 @@ def format_score(score: float | None) -> str:
     return f"{score:.2f}" if score is not None and abs(score) < 10 else format_value(score)
 
 
+def count_of(number: int, noun: str) -> str:
+    """
+    >>> count_of(1, "host"), count_of(1200, "host")
+    ('1 host', '1,200 hosts')
+    """
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def format_time(seconds: float) -> str:
     """
     >>> format_time(1_700_000_000)

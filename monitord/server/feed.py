@@ -25,6 +25,7 @@ from monitord.server.feed_history import FINE_INTERVALS, read_chunks, use_step
 from monitord.server.feed_hosts import FedHosts
 from monitord.server.feed_newcomers import Newcomers
 from monitord.server.part import Part, Route, Runtime
+from monitord.units import count_of
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +62,7 @@ class PrometheusFeed(Part):
         if state:
             self._fetched_until, self._warmed, self._missed = state["fetched_until"], state["warmed"], state["missed"]
             self._hosts.restore(state["hosts"], self.daemon.now())
+            self._fleet = len(state["hosts"]["heard"])
 
     def state(self, engine: Engine) -> State:
         if not self._source:
@@ -85,11 +87,12 @@ class PrometheusFeed(Part):
         return [Route("GET", "/api/v1/source", show, "read")]
 
     def describe(self) -> dict[str, Any]:
-        summary = f"reading {self._fleet:,} hosts"
+        fleet = count_of(self._fleet, "host")
+        summary = f"reading {fleet}"
         if self._failure:
             summary = self._failure
         elif self._progress < 1:
-            summary = f"learning from history: {math.floor(self._progress * 100)}%, {self._fleet:,} hosts"
+            summary = f"learning from history: {math.floor(self._progress * 100)}%, {fleet}"
         elif not self.daemon.config.prometheus.live:
             summary = f"warmed up from history; {self._hosts.matches.matched:,} of its hosts have an agent so far"
         return {

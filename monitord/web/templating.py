@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from monitord import __version__
 from monitord.durations import format_duration
-from monitord.units import format_time, format_value
+from monitord.units import count_of, format_time, format_value
 from monitord.web.assets import CHART_SCRIPT, STYLESHEET, plotly_script
 from monitord.web.figures import Figure
 
@@ -30,14 +30,6 @@ def environment(*folders: Path) -> Environment:
     pages.filters.update(filters, count_of=count_of)
     pages.globals.update(chart=chart, inline_assets=inline_assets, version=__version__)
     return pages
-
-
-def count_of(number: int, noun: str) -> str:
-    """
-    >>> count_of(1, "host"), count_of(1200, "host")
-    ('1 host', '1,200 hosts')
-    """
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def chart(figure: Figure, label: str = "", size: str = "") -> Markup:
