@@ -37,6 +37,8 @@ class Site:
         self.sick |= set(hosts)
         for host in hosts:
             self.wait_for(host, "anomalous")
+            for daemon in self.daemons:  # the first sick interval may average a healthy sample in
+                eventually(lambda h=host, d=daemon: self.host(h, d)["reasons"][0].startswith("disk latency 480 ms"))
 
     def recover(self, host):
         self.sick -= {host}

@@ -42,7 +42,8 @@ def node_series(labels, times, hog=(0, 0)):
         return rate * (work + pace * random.uniform(-0.08, 0.08, len(times)))
 
     cpu = {mode: counter(share) for mode, share in _CPU_SHARES.items()}
-    cpu["user"] += 0.55 * (np.clip(times, *hog) - hog[0])
+    # Counted from a finished hog's end, so that a later stretch made without it shows no counter reset.
+    cpu["user"] += 0.55 * (np.clip(times, *hog) - hog[int(np.isfinite(hog[1]))])
     cpu["idle"] = times - _ORIGIN - sum(cpu.values())
     series = {f'node_cpu_seconds_total{{cpu="0",mode="{mode}",': values for mode, values in cpu.items()}
     series |= {start: counter(rate) for start, rate in _RATES.items()}

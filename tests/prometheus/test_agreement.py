@@ -48,6 +48,7 @@ def receiver(stack, samples):
     return f"http://127.0.0.1:{server.server_port}"
 
 
+@pytest.mark.alone
 def test_the_queries_agree_with_the_agent(stack):
     """Loopback carries the test's traffic: by default neither counts it, and told to, both do."""
     by_default, on_loopback = [], []

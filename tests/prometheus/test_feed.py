@@ -1,5 +1,6 @@
 """The daemon fed by a real Prometheus."""
 
+import re
 import signal
 import socket
 import time
@@ -7,6 +8,7 @@ import time
 import numpy as np
 import pytest
 
+from monitord.durations import parse_duration
 from monitord.history.prometheus.hosts import shard_of
 from tests.prometheus.estate import Estate, past
 from tests.prometheus.history import DAY, import_into, lines
@@ -89,14 +91,16 @@ def test_a_restart_catches_up_on_the_gap_alone(stack, prometheus):
     daemon = stack.server(settings(prometheus.url, selector='group="web"'))
     eventually(lambda: scored(daemon) == set(WEB))
     assert daemon.stop() == 0
-    time.sleep(5)
+    time.sleep(2)
     daemon.start()
     eventually(lambda: daemon.log.count("INFO reading 6 hosts") == 2)
     first, second = [line.split()[4] for line in daemon.log.splitlines() if "learning the last" in line]
     assert first == "2d"
-    assert 4 <= int(second.removesuffix("s")) < 60
+    assert 2 <= parse_duration(second) < 60
     eventually(lambda: daemon.metrics().value("monitord_last_interval_hosts") and known(daemon))
     assert scored(daemon) == set(WEB)
+    charted = re.findall(r'"(\d{4}-\d\d-\d\d \d\d:\d\d):00"', daemon.request("/host?name=web-2").text)
+    assert len(set(charted)) > 60  # the hours before the restart
 
 
 def test_agents_take_over_warmed_hosts_whatever_their_group(stack, prometheus):
@@ -149,9 +153,9 @@ def test_a_reload_hands_groups_to_another_shard_at_once(stack, prometheus):
     eventually(lambda: known(daemon) == set(WEB))
 
 
-@pytest.fixture
-def warmed_at_start(stack, prometheus):
-    daemon = stack.server(settings(prometheus.url, history="1d"))
+@pytest.fixture(scope="module")
+def warmed_at_start(module_stack, prometheus):
+    daemon = module_stack.server(settings(prometheus.url, history="1d"))
     eventually(lambda: scored(daemon) == set(FLEET))
     return daemon
 
@@ -172,7 +176,8 @@ def test_a_group_that_moves_here_learns_its_history(stack, prometheus, warmed_at
         daemon.signal(signal.SIGHUP)
     eventually(lambda: "the group web has learnt its history" in daemon.log)
     eventually(lambda: scored(daemon) == set(FLEET))
-    assert "the group db" not in daemon.log
+    assert "the group db" not in daemon.log and "reading 0 hosts" not in daemon.log
+    assert not any(daemon.metrics().by("host", "monitord_host_anomalous", group="web").values())
     for host in WEB:
         moved, fresh = (one.request(f"/api/v1/host?name={host}").json() for one in (daemon, warmed_at_start))
         assert moved["host"]["first_seen"] == pytest.approx(time.time() - DAY, abs=900)
@@ -207,7 +212,7 @@ def test_agents_are_not_kept_waiting_for_an_unreachable_prometheus(stack):
 def test_a_dead_exporter_is_a_silent_host_and_a_lost_prometheus_is_not(stack):
     exporters = [stack.node_exporter() for _ in range(2)]
     prometheus = stack.prometheus({"node": exporters})
-    daemon = stack.server(settings(prometheus.url, timeout="6s") | {"hosts": {"keep_port": True}})
+    daemon = stack.server(settings(prometheus.url, timeout="3s") | {"hosts": {"keep_port": True}})
     living, dying = (exporter.address for exporter in exporters)
     eventually(lambda: daemon.metrics().value("monitord_samples_total") >= 8 and len(ups(daemon)) == 2)
     exporters[1].kill()
@@ -218,7 +223,7 @@ def test_a_dead_exporter_is_a_silent_host_and_a_lost_prometheus_is_not(stack):
             pytest.fail("the outage changed a host")
         return daemon.metrics().value("monitord_source_up") == state
 
-    prometheus.signal(signal.SIGSTOP)  # it hangs for longer than silence takes
+    prometheus.signal(signal.SIGSTOP)  # two attempts hang for longer than silence takes
     eventually(lambda: source_is(0))
     prometheus.kill()
     prometheus.start()
