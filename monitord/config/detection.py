@@ -67,6 +67,7 @@ class Detection(Struct, frozen=True):
     interval: float
     features: tuple[dict[str, FeatureConfig], ...] = ()  # the fleet's overrides, then the group's
     ephemeral: bool = False
+    grouped: bool = True  # False for the hosts that were given no group
     model: ModelName = "adaptive"
     false_alarm_budget: float = 1.0
     log_epsilon: float | None = None

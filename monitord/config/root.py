@@ -11,6 +11,7 @@ from monitord.config.prometheus import PrometheusConfig
 from monitord.config.section import Section
 from monitord.config.server import ServerConfig
 from monitord.durations import Duration
+from monitord.wire import DEFAULT_GROUP
 
 
 class Config(Section, frozen=True):
@@ -33,4 +34,6 @@ class Config(Section, frozen=True):
             given |= layer.given()
             if "epsilon" in given:
                 given["log_epsilon"] = math.log(given.pop("epsilon"))
-        return Detection(self.interval, (self.features, overrides.features), overrides.ephemeral, **given)
+        return Detection(
+            self.interval, (self.features, overrides.features), overrides.ephemeral, group != DEFAULT_GROUP, **given
+        )

@@ -12,6 +12,7 @@ class Incidents:
     def __init__(self, group: str, hosts: Hosts, events: list[Event]) -> None:
         self._group, self._hosts, self._events = group, hosts, events
         self.event_since: float | None = None  # of the group event, if there is one
+        self._event_ending: Ending = "recovered"  # unless members left it in another way
 
     def announce(self, kind: EventKind, time: float, slots: Ints) -> None:
         self._events.extend(Event(kind, time, self._group, self._hosts.names[slot], slot) for slot in slots.tolist())
@@ -34,7 +35,7 @@ class Incidents:
             self.announce("critical", time, slots[escalated[step]])
             self.announce("recovered", time, closed)
             if event_flipped[step]:
-                self._set_event("alert" if event[step] else "recovered", time)
+                self._set_event("alert" if event[step] else self._event_ending, time)
         hosts.alert[slots], hosts.critical[slots] = alert[-1], critical[-1]
         return event
 
@@ -42,6 +43,8 @@ class Incidents:
         """Ends the alerts of `slots`, and the group event with them if too few `members` are left in it."""
         hosts = self._hosts
         self.announce(ending, time, slots[hosts.alert[slots]])
+        if ending in ("absorbed", "accepted") and hosts.alert[slots].any():
+            self._event_ending = ending
         hosts.alert[slots] = hosts.critical[slots] = False
         hosts.alert_since[slots] = np.nan
         if self.event_since is not None:
@@ -50,5 +53,5 @@ class Incidents:
                 self._set_event(ending, time)
 
     def _set_event(self, kind: EventKind, time: float) -> None:
-        self.event_since = time if kind == "alert" else None
+        self.event_since, self._event_ending = time if kind == "alert" else None, "recovered"
         self._events.append(Event(kind, time, self._group))

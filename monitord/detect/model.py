@@ -10,7 +10,7 @@ from monitord.detect.arrays import Bools, Floats, Ints, State, over_features, sc
 from monitord.detect.table import Table
 from monitord.features import Feature
 
-_SLOWEST_PACE = 90.0  # a host that reports less often than the interval still counts for the seconds in between
+_SLOWEST_PACE = 150.0  # a host that reports less often than the interval still counts for the seconds in between
 
 
 class Block(NamedTuple):

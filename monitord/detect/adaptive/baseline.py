@@ -16,6 +16,7 @@ from monitord.durations import DAY, HOUR, MINUTE
 
 _PERIODS = np.array([10, MINUTE, 5 * MINUTE, HOUR])  # a young host learns more often
 _UNTIL_AGE = np.array([MINUTE, 10 * MINUTE, HOUR])
+_FRIDAY_EVENING = 6 * HOUR  # a weekend may begin this long before Saturday
 _FIRST_WEEKDAY = 3  # 1970-01-01 was a Thursday
 
 
@@ -49,17 +50,17 @@ def learn(memory: Memory, half_life: float) -> None:
     trusted = ~memory.withheld[0] | (memory.age < tuning.READY_AGE)
     _learn_moments(memory, hours * trusted, half_life)
     _learn_jumpiness(memory, trusted, half_life)
-    _learn_hours(memory, observed)
+    ended = np.where(np.isfinite(memory.learn_at), memory.learn_at, 1)
+    memory.overran |= memory.withheld[0] & (ended - memory.anomalous_since > tuning.LONGEST_JOB)
+    _learn_hours(memory, observed, ended)
     _learn_habits(memory)
     _learn_records(memory, observed)
+    _learn_restlessness(memory)
 
-    age, elapsed = memory.age.max(axis=0), seconds.max(axis=0)
-    share = _share(elapsed, age + 2 * DAY, tuning.HABIT_HALF_LIFE) * (age > DAY) * ~memory.withheld.all(axis=0)
-    memory.restlessness += share * (np.minimum(memory.worst_novelty, tuning.MOST_NOVELTY) - memory.restlessness)
-    memory.vouched |= (age > DAY) & ~memory.anomalous
-
+    memory.vouched |= (memory.age.max(axis=0) > DAY) & ~memory.anomalous
+    memory.overran &= memory.grave
     memory.withheld[...] = np.stack([memory.grave, memory.withheld[0]])
-    memory.peaks[...], memory.sums[...], memory.worst_novelty[...] = UNKNOWN, 0, 0
+    memory.peaks[...], memory.sums[...] = UNKNOWN, 0
 
 
 def discount(memory: Memory) -> Floats:
@@ -77,8 +78,8 @@ def accept(memory: Memory) -> None:
     moments.mean[...] = memory.recent[...] = memory.level
     np.minimum(memory.age, tuning.RELEARN_AGE, out=memory.age)
     memory.hours[...] = memory.episode_peaks[...] = UNKNOWN
-    memory.sums[...] = memory.moods[...] = memory.streaks[...] = 0
-    memory.anomalous[...] = memory.grave[...] = memory.withheld[...] = False
+    memory.sums[...] = memory.moods[...] = memory.streaks[...] = memory.worst_novelty[...] = 0
+    memory.anomalous[...] = memory.grave[...] = memory.overran[...] = memory.withheld[...] = False
     memory.anomalous_since[...], memory.last_score[...], memory.vouched[...] = np.nan, memory.last_score * 0, True
 
 
@@ -102,33 +103,43 @@ def _learn_jumpiness(memory: Memory, trusted: Bools, half_life: float) -> None:
     long_run += _share(seconds, memory.age, half_life) * trusted * (squared - long_run)
 
 
-def _learn_hours(memory: Memory, observed: Bools) -> None:
-    ended = np.where(np.isfinite(memory.learn_at), memory.learn_at, 1)
-    too_long = memory.withheld[0] & (ended - memory.anomalous_since > tuning.LONGEST_JOB)
+def _learn_hours(memory: Memory, observed: Bools, ended: Floats) -> None:
     slots = np.where(ended % HOUR == 0, hour_slot(ended - 1), -1)
     peaks, seconds = memory.peaks[SUSTAINED], memory.sums[0] * HOUR
+    began_in_week = memory.anomalous & (hour_slot(np.nan_to_num(memory.anomalous_since) + _FRIDAY_EVENING) < 24)
     for slot in np.unique(slots[slots >= 0]).tolist():
         edges, known = hour_edges(memory, slot)
         ours = observed & (slots == slot)
         share = _share(seconds, memory.age - DAY, tuning.HABIT_HALF_LIFE) * (ours & known & ~memory.withheld[0])
         memory.surprise += share * (np.square(np.maximum(peaks - edges, 0) * known) - memory.surprise)
         # A first weekend may look like one long anomaly, and is learnt all the same.
-        ours &= ~too_long | (~known & (slot >= 24))
+        weekend = ~known & (slot >= 24) & ~began_in_week
+        rises = ours & (weekend | ~memory.overran)
+        falls = ours & (weekend | ~memory.withheld[0] | ~known & ~memory.overran)  # a job adds load; it stops none
         closing = memory.hours[slot] + tuning.HOUR_CONTRACTION * (peaks - memory.hours[slot])
-        np.copyto(memory.hours[slot], np.maximum(peaks, closing), where=ours)
-    for host in np.flatnonzero(too_long & (ended - memory.anomalous_since <= tuning.LONGEST_JOB + HOUR)):
+        np.copyto(memory.hours[slot], np.maximum(peaks, closing), where=np.stack([rises, falls]))
+    for host in np.flatnonzero(memory.overran & (ended - memory.anomalous_since <= tuning.LONGEST_JOB + HOUR)):
         spoilt = hour_slot(np.arange(ended[host] - 1, memory.anomalous_since[host], -HOUR))
         memory.hours[spoilt[spoilt < len(memory.hours) / DAY_KINDS], :, :, host] = UNKNOWN
 
 
+def _learn_restlessness(memory: Memory) -> None:
+    """A grave episode counts once, when it ends, and not at all if it was long: that was a fault, not a mood."""
+    age, seconds = memory.age.max(axis=0), memory.sums[0].max(axis=0) * HOUR
+    share = _share(seconds, age + 2 * DAY, tuning.HABIT_HALF_LIFE) * ((age > DAY) & ~memory.grave & ~memory.overran)
+    memory.restlessness += share * (np.minimum(memory.worst_novelty, tuning.MOST_NOVELTY) - memory.restlessness)
+    memory.worst_novelty *= memory.grave
+
+
 def _learn_habits(memory: Memory) -> None:
-    """A grave episode is caught again when it returns. Having come and gone twice, it is a habit."""
+    """A grave episode is caught again when it returns. Each return then moves the records part of the way."""
     if not len(hosts := np.flatnonzero(memory.withheld[0])):
         return
     memory.episode_peaks[..., hosts] = np.maximum(memory.episode_peaks[..., hosts], memory.peaks[..., hosts])
     over = hosts[~memory.grave[hosts]]
     peaks, precedents = memory.episode_peaks[..., over], memory.precedents[..., over]
-    memory.records[:LAGGED, ..., over] = np.maximum(memory.records[:LAGGED, ..., over], np.minimum(peaks, precedents))
+    records = memory.records[:LAGGED, ..., over]
+    memory.records[:LAGGED, ..., over] += tuning.HABIT_SHARE * np.maximum(np.minimum(peaks, precedents) - records, 0)
     memory.records[LAGGED, ..., over] = memory.records[SUSTAINED, ..., over]
     memory.precedents[..., over], memory.episode_peaks[..., over] = np.maximum(peaks, precedents), UNKNOWN
 

@@ -5,9 +5,10 @@ import numpy as np
 from monitord.detect import alerts
 from monitord.detect.adaptive import tuning
 from monitord.detect.adaptive.levels import pull
-from monitord.detect.adaptive.memory import Memory
+from monitord.detect.adaptive.memory import UNKNOWN, Memory
 from monitord.detect.arrays import Bools, Floats, carry_forward, follow, scan, streak
 from monitord.detect.model import Block
+from monitord.durations import HOUR
 
 
 def breaks(memory: Memory, block: Block) -> tuple[Floats, Bools]:
@@ -15,10 +16,24 @@ def breaks(memory: Memory, block: Block) -> tuple[Floats, Bools]:
     times = block.times[:, None]
     sampled = scan(np.maximum, np.where(block.seen, times, -np.inf), memory.sampled_at)
     gap = np.maximum(times - np.concatenate([memory.sampled_at[None], sampled[:-1]]), block.seconds)
-    back = block.seen & np.isfinite(gap) & (gap >= block.seconds + tuning.REBOOT_GAP)
+    paces = carry_forward(gap, block.seen, memory.pace)
+    pace = np.concatenate([memory.pace[None], paces[:-1]])
+    back = block.seen & (gap >= np.maximum(1.5 * pace, pace + tuning.REBOOT_GAP)) & np.isfinite(gap)
+    broke = scan(np.maximum, np.where(back, times, -np.inf), memory.broke_at)
+    # A host that keeps dropping out is not rebooting, and must not go unjudged for ever.
+    back &= times - np.concatenate([memory.broke_at[None], broke[:-1]]) > tuning.FLAPPING
     quiet_until = scan(np.maximum, np.where(back, times + tuning.REBOOT_QUIET, -np.inf), memory.quiet_until)
-    memory.sampled_at[...], memory.quiet_until[...] = sampled[-1], quiet_until[-1]
+    memory.sampled_at[...], memory.pace[...] = sampled[-1], paces[-1]
+    memory.broke_at[...], memory.quiet_until[...] = broke[-1], quiet_until[-1]
     return gap, (times < quiet_until) & (times >= quiet_until - tuning.REBOOT_QUIET)
+
+
+def skip_absence(memory: Memory, now: float) -> None:
+    """Time away does not make a change a lasting one, and what came before it is not the host's present."""
+    away = np.where(np.isfinite(memory.sampled_at), now - memory.sampled_at, 0)
+    if (back := memory.anomalous & (away > HOUR)).any():
+        memory.anomalous_since[back] += away[back]
+        memory.last_peaks[..., back] = UNKNOWN
 
 
 def follow_anomaly(memory: Memory, block: Block, evidence: Floats, gravity: Floats, clear_after: float) -> None:
@@ -53,13 +68,13 @@ def fade(memory: Memory, seconds: Floats, unease: Floats, evidence: Floats, urge
 def for_group_size(memory: Memory, block: Block, urgency: Floats) -> Floats:
     """The larger the group, the higher and longer one host's urgency must be. Much of a group at once does not wait."""
     hosts = np.maximum(block.seen.sum(axis=1, keepdims=True), 1)
-    digits = np.log10(hosts)
-    urgency = urgency / (tuning.CRITICAL + tuning.CRITICAL_GROWTH * digits**2)
+    strictness = np.log10(hosts) ** 3
+    urgency = urgency / (tuning.CRITICAL + tuning.CRITICAL_GROWTH * strictness)
     urgent = urgency >= 1
     if not (urgent.any() or memory.urgent_for.any()):
         return urgency
     lasted = streak(urgent, urgency < 1, block.seconds, memory.urgent_for)
     memory.urgent_for[...] = lasted[-1]
     widespread = urgent.sum(axis=1, keepdims=True) >= np.maximum(alerts.EVENT_HOSTS, alerts.EVENT_SHARE * hosts)
-    waited = lasted >= np.minimum(tuning.CRITICAL_WAIT * digits**3, tuning.LONGEST_WAIT)
+    waited = lasted >= np.minimum(tuning.CRITICAL_WAIT * strictness, tuning.LONGEST_WAIT)
     return np.where(widespread | waited, urgency, np.minimum(urgency, alerts.CLEAR_LEVEL))

@@ -24,6 +24,8 @@ class Memory(Table):
     held: Floats = per_feature(np.float32, depth=(2, 2))  # BRIEF and SUSTAINED
     parts: Floats = per_feature(np.float32)  # of the latest evidence
     sampled_at: Floats = per_host(np.float64, -np.inf)
+    pace: Floats = per_host(np.float64, np.inf)  # the seconds between its last two samples
+    broke_at: Floats = per_host(np.float64, -np.inf)
     quiet_until: Floats = per_host(np.float64, -np.inf)
 
     # The open period, an hour in a grown host. Sums are weighted by hours.
@@ -49,6 +51,7 @@ class Memory(Table):
     # Derived from the baseline for the open period.
     edges: Floats = per_feature(np.float32, depth=(6, 2))  # by question, and the most that can have crept
     gains: Floats = per_feature(np.float32, depth=(5, 2))  # 1 / scale; 0 where the question is not asked
+    hour_weight: Floats = per_host(np.float32, 1)
     material: Floats = per_feature(np.float32)  # the share of a fall's evidence that is grave
     precision: Floats = per_feature(np.float32)  # 1 / σ of the density; 0 where there is none
 
@@ -67,6 +70,7 @@ class Memory(Table):
     # The present episode.
     anomalous: Bools = per_host(np.bool_)
     grave: Bools = per_host(np.bool_)
+    overran: Bools = per_host(np.bool_)  # it has lasted too long to be a job
     anomalous_since: Floats = per_host(np.float64, np.nan)
     streaks: Floats = per_host(np.float64, depth=(2,))
     urgent_for: Floats = per_host(np.float64)

@@ -54,12 +54,12 @@ class AdaptiveModel:
         by_hour = gains[TIME_OF_DAY].any(axis=0)
         high, low = np.where(by_hour, edges[TIME_OF_DAY], np.where(np.isnan(mean), np.nan, edges[SPIKE]))
         usual = np.where(by_hour, (high - low) / 2, mean)
-        room = np.sqrt(self._scales.floors(np.fmax(high, usual), usual, 0.0))
-        own = np.stack([np.minimum(-low, usual) - room[1], usual, np.maximum(high, usual) + room[0]])
+        own = np.stack([np.minimum(-low, usual), usual, np.maximum(high, usual)])
         # While a host has no past, or is flagged for being unlike its peers, it is expected to be like them.
         newcomer = ~memory.vouched[rows] & (memory.anomalous[rows] & ~memory.grave[rows] | np.isnan(mean))
         low, usual, high = np.where(newcomer & ~np.isnan(self._peer_band), self._peer_band, own)
-        return Expectation(usual, low, high)
+        room = np.sqrt(self._scales.floors(high, usual, 0.0))
+        return Expectation(usual, low - room[1], high + room[0])
 
     def contributions(self, rows: Ints) -> Floats:
         return self.hosts.parts[:, rows]
@@ -90,7 +90,7 @@ class AdaptiveModel:
 
     def _score(self, memory: Memory, block: Block, live: bool) -> Scores:
         """Late samples come from only some of the hosts, so nothing that concerns the whole group applies to them."""
-        band = peers.band_of(memory, self._scales, block) if live else None
+        band = peers.band_of(memory, self._scales, block, self._settings.grouped) if live else None
         tiles = memory.pieces(np.arange(memory.size))
         scores = _joined([self._judge(tile, block.for_hosts(first, tile.size), band, live) for first, tile in tiles], 1)
         if not live:
@@ -104,6 +104,7 @@ class AdaptiveModel:
             joint.learn(memory, now)
             baseline.learn(memory, self._settings.half_life or tuning.MOMENTS_HALF_LIFE)
             questions.prepare(memory, self._scales, now)
+            episodes.skip_absence(memory, now)
             memory.learn_at[...] = baseline.period_end(memory.age.max(axis=0), now)
         # The engine absorbs a change when its alert has lasted. In history there is no alert to wait for.
         if hosts is self.hosts and len(overdue := rows[now - hosts.anomalous_since[rows] > self._patience]):

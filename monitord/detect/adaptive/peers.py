@@ -24,21 +24,22 @@ class Band(NamedTuple):
     """Where the group is. All [T, F, 1], unless said otherwise, and 0 for a feature that too few hosts have."""
 
     known: Bools
-    low: Floats  # the 10th percentile
+    low: Floats  # in a large named group, the 10th percentile
     median: Floats
-    high: Floats  # the 90th percentile
+    high: Floats
     gains: Floats  # [2, T, F, 1], for a rise and a fall
     precision: Floats  # of a Gaussian about the median
     least_age: Floats  # [T, 1], at which a host is judged; infinite where the group is not like-minded
 
 
-def band_of(memory: Memory, scales: Scales, block: Block) -> Band | None:
-    """None if the peers have nothing to say."""
+def band_of(memory: Memory, scales: Scales, block: Block, grouped: bool) -> Band | None:
+    """None if the peers have nothing to say. Among hosts that were given no group, two of a kind are another role."""
     if memory.size < tuning.FEWEST_PEERS or not (block.seen & ~memory.vouched).any():
         return None
     ordered = np.sort(block.values.astype(np.float32), axis=2)  # NaN comes last
     counts = np.sum(~np.isnan(ordered), axis=2, keepdims=True)
-    known, trimmed = counts >= tuning.FEWEST_PEERS, np.maximum(counts // 10, 1)
+    known = counts >= tuning.FEWEST_PEERS
+    trimmed = np.maximum(counts // 10, 1 + (counts >= 8)) if grouped else np.maximum(counts // 100, 1)
     low, median, high = (
         np.where(known, np.take_along_axis(ordered, rank * known, axis=2), 0).clip(-LARGEST, LARGEST)
         for rank in (trimmed, counts // 2, counts - 1 - trimmed)
@@ -49,6 +50,7 @@ def band_of(memory: Memory, scales: Scales, block: Block) -> Band | None:
         return None
 
     gains = gain_of(floors + tuning.PEERS.spread**2 * spread) * scales.watched[:, None] * known
+    gains *= 1 - 2 / np.maximum(counts, 2)  # a few peers make too narrow a band
     gains *= scales.stated | (spread < median * median)  # a bare feature that is often near 0 has no scale to go by
     gains[1] *= np.minimum(scales.fall, 1)
     precision = gain_of(spread / _BAND_IN_DEVIATIONS**2 + tuning.DENSITY_FLOOR**2 * floors[0]) * known

@@ -67,9 +67,10 @@ def prepare(memory: Memory, scales: Scales, now: float) -> None:
     trickle = tuning.MATERIAL_STEPS * np.expm1(np.minimum(scales.steps(mean), 20) * scales.logged)
     memory.material[...] = 1 / (1 + trickle * trickle)
     memory.gains[:TIME_OF_DAY, 1] *= scales.fall
-    memory.gains[[SPIKE, CREEP], 1] *= np.sqrt(memory.material)
+    memory.gains[[SPIKE, CREEP, TIME_OF_DAY], 1] *= np.sqrt(memory.material)
     memory.gains[TIME_OF_DAY, 1] *= np.maximum(scales.fall, 1)
-    memory.gains[TIME_OF_DAY] *= hour_known
+    memory.gains[TIME_OF_DAY] *= hour_known | memory.grave & (hour[0] > -LARGEST)
+    memory.hour_weight[...] = np.where(memory.grave, tuning.STANDING_WEIGHT, 1)
 
 
 def widening(age: Floats) -> Floats:
@@ -91,7 +92,7 @@ def ask(memory: Memory, scales: Scales, levels: Levels) -> Answers:
         answer(tuning.SPIKE, SPIKE, brief - memory.edges[SPIKE]),
         answer(tuning.SHIFT, SHIFT, sustained - memory.edges[SHIFT]),
         answer(tuning.CREEP, CREEP, crept - memory.edges[CREEP]),
-        answer(tuning.TIME_OF_DAY, TIME_OF_DAY, sustained - memory.edges[TIME_OF_DAY]),
+        answer(tuning.TIME_OF_DAY, TIME_OF_DAY, sustained - memory.edges[TIME_OF_DAY]) * memory.hour_weight,
     )
     if memory.age.min() < DAY or not levels.present.all():
         # A young bare feature's scale may be far too small, so it has little say however far it goes.

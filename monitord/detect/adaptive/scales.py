@@ -18,7 +18,9 @@ class Scales:
         self.logged = np.array([feature.transform == "log" for feature in features], np.bool_)[:, None]
         self.stated = self.logged | np.array([feature.min_deviation > 0 for feature in features], np.bool_)[:, None]
         self.breadth = max(len(features) / tuning.FEATURES_AT_PAR, 1) ** -tuning.BREADTH_POWER
-        self.at_par = np.where(self.stated, 1, tuning.SHIFT.weight / tuning.SHIFT.bare_weight).astype(np.float32)
+        self.at_par = np.where(self.stated, 1, tuning.BARE_NOVELTY).astype(np.float32)
+        blame = [1 if feature.ratio else tuning.RISE_BLAME for feature in features]
+        self.rise_blame = np.array(blame, np.float32)[:, None]
         watched = [[feature.direction != ignored for feature in features] for ignored in ("down", "up")]
         self.watched = np.array(watched, np.float32)[..., None]  # [2, F, 1]
         self.fall = np.where(self.stated, tuning.STATED_FALL, tuning.BARE_FALL).astype(np.float32)

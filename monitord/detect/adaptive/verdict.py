@@ -34,6 +34,8 @@ class Judge:
         log_p = _log_density(distance, memory.precision, levels.present)
         log_p -= (np.maximum(discord, -distance) + memory.log_determinant) * joint.complete(memory, levels) / 2
 
+        log_p[over_features(levels.present & (memory.age > 0)) == 0] = np.nan
+
         weight, discount = scales.breadth / self._threshold, baseline.discount(memory)
         jump = over_features(answers.jump) / self._threshold
         spike, shift, creep, time_of_day = (weight * over_features(answer) for answer in answers[1:])
@@ -59,13 +61,16 @@ class Judge:
             evidence, parts, ready = evidence + stray, parts + scales.breadth * unlike, ready | newcomers
 
         counts = block.seen & ready & ~booting
-        gravity = discount * (material + spike)
+        maturity = questions.widening(memory.age.max(axis=0)) ** -2  # a first night's job is neither grave nor a page
+        gravity = maturity * discount**2 * (material + spike)
         episodes.follow_anomaly(memory, block, np.where(counts, evidence, np.nan), gravity, self._clear_after)
         unease = tuning.UNEASE_DISTANCE * scales.breadth * distance + tuning.UNEASE_RECORD * (spike + shift + creep)
-        urgency = jump + np.sqrt(discount) * (material + tuning.URGENT_SPIKE * spike)
+        urgency = maturity * (jump + np.sqrt(discount) * (material + tuning.URGENT_SPIKE * spike))
         score, urgency = episodes.fade(memory, block.seconds * counts, unease + time_of_day + jump, evidence, urgency)
-        score = carry_forward(np.where(ready, score, np.nan), block.seen & ~booting, memory.last_score)
-        parts *= tuning.RISE_BLAME - (tuning.RISE_BLAME - 1) * falling.astype(np.float32)
+        score = carry_forward(
+            np.where(ready, score, np.nan), counts | block.seen & ~ready & memory.vouched, memory.last_score
+        )
+        parts *= 1 + ~falling * (scales.rise_blame - 1)
         if live:
             memory.last_score[...] = score[-1]
             memory.parts[...] = last_known(parts, block.seen, memory.parts)
@@ -73,7 +78,6 @@ class Judge:
 
 
 def _log_density(distance: Floats, precision: Floats, present: Bools) -> Floats:
-    """[T, H], of independent Gaussians over the features that are present and have one; NaN if none has."""
+    """[T, H], of independent Gaussians over the features that are present and have a scale."""
     known = present & (precision > 0)
-    peak = over_features(known * (np.log(precision + 1e-30) - _LOG_ROOT_TWO_PI))
-    return np.where(over_features(known) > 0, peak - distance / 2, np.nan)
+    return over_features(known * (np.log(precision + 1e-30) - _LOG_ROOT_TWO_PI)) - distance / 2
