@@ -25,11 +25,17 @@ def read_plain(database: Database, path: Path, options: TableOptions) -> tuple[l
             return None
         columns = [*layout.values, *layout.roles.values()]
         cells = ", ".join(f"TRY_CAST(c{column} AS DOUBLE) AS c{column}" for column in columns)
-        select = sheet.parsing(set(columns)) if sheet.parsing else sheet.select
+        select = sheet.select
+        if sheet.parsing:
+            select = sheet.parsing(set(columns))
+            # Only under a limit does DuckDB reuse its buffers, and fresh memory costs a sixth of the read.
+            database.run(f"SET memory_limit = '{16 + len(sheet.names) // 4}MiB'; SET streaming_buffer_size = '100KB'")
         try:
             fetched = database.run(f"SELECT {cells}, fields <> 0 AS ragged FROM ({select})").fetchnumpy()
-        except (duckdb.ConversionException, duckdb.InvalidInputException):
+        except (duckdb.ConversionException, duckdb.InvalidInputException, duckdb.OutOfMemoryException):
             return None
+        finally:
+            database.run("RESET memory_limit; RESET streaming_buffer_size")
     if not len(ragged := fetched.pop("ragged")) or ragged.any() or any(map(np.ma.is_masked, fetched.values())):
         return None
     block = np.empty((len(columns), len(ragged)))

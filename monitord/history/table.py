@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -36,6 +36,11 @@ class Table:
     host_index: NDArray[np.intp]  # [N]
     rows: NDArray[np.int64]  # [N], each row's place among its file's data rows, from 1
     interval: float | None
+
+    def pick(self, which: NDArray[np.intp]) -> "Table":
+        labels, times = (None if column is None else column[which] for column in (self.labels, self.times))
+        values, host_index = self.values.T.take(which, axis=1).T, self.host_index[which]
+        return replace(self, values=values, labels=labels, times=times, host_index=host_index, rows=self.rows[which])
 
     def samples(self) -> LabelledSamples:
         assert self.times is not None

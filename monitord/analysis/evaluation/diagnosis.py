@@ -105,10 +105,12 @@ class _Trials:
         self.rows, sizes = np.concatenate(picks), np.array([len(rows) for rows in picks])
         self._weights = np.repeat([len(rows) for rows in strata] / sizes, sizes)
         self.sampled = len(self.train) < len(split.train) or len(self.rows) < len(split.validation)
+        self._table = split.table.pick(np.concatenate([self.train, self.rows]))  # gathered once for all trials
 
     def f1(self, features: dict[str, FeatureConfig]) -> float:
         config = structs.replace(self._config, features=self._config.features | features)
-        levels = Baseline(self._split.table, config, self._model, self.train).log_p(self.rows)
+        train, rows = np.split(np.arange(len(self._table.rows)), [len(self.train)])
+        levels = Baseline(self._table, config, self._model, train).log_p(rows)
         return float(sweep(levels, self._split.truth[self.rows], self._weights).f1.max())
 
 
