@@ -16,6 +16,7 @@ from monitord.config.loader import load_config
 
 def by_command(data: DataSet) -> Output:
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
+        database.execute("SET enable_progress_bar = false")
         scores = Path(folder, "scores.csv")
         run_child([sys.executable, "-m", "monitord", "replay", data.path, "--output", scores])
         cells = "list_position($1, lower(host)) - 1, timestamp, coalesce(score::DOUBLE, 'NaN'), alert, critical"
