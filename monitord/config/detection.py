@@ -1,5 +1,6 @@
 """Settings of the detector: `detection`, `features` and their overrides under `groups`."""
 
+import itertools
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, structs
@@ -89,5 +90,5 @@ class Detection(Struct, frozen=True):
 
     def ratios(self) -> dict[str, Ratio]:
         """The enabled features that can be derived from others."""
-        named = (self.feature(name) for names in (CATALOGUE, *self.features) for name in names)
+        named = map(self.feature, itertools.chain(CATALOGUE, *self.features))
         return {feature.name: feature.ratio for feature in named if feature.ratio and feature.enabled}

@@ -30,7 +30,8 @@ def scan(operation: np.ufunc, steps: NDArray[Any], carry: NDArray[Any]) -> NDArr
 
 def over_features(values: NDArray[Any]) -> Floats:
     """Sums [T, F, H] to [T, H]. As a product, it is quick for few hosts too, where numpy's own sum is not."""
-    return np.ones(values.shape[1], np.float32) @ values
+    total: Floats = np.ones(values.shape[1], np.float32) @ values
+    return total
 
 
 def carry_forward(values: NDArray[Any], known: Bools, carry: NDArray[Any]) -> NDArray[Any]:

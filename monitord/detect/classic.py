@@ -62,7 +62,7 @@ class ClassicModel:
         if (sources < 0).any():
             self._intervals, self._refit_at = 0, self._fitted_at
 
-    def horizon(self, start: float, first_seen: Floats) -> float:
+    def horizon(self, start: float) -> float:
         if self._is_current(start):
             return self._refit_at
         memory = min(self._intervals, (self._settings.half_life or math.inf) / self._settings.interval)
@@ -144,7 +144,7 @@ class ClassicModel:
         self._counts = self._counts + self._waiting.moments.weight
         self._waiting = type(self.density)(len(self._features))
         self._floor = self.density.floor(self._features)
-        self._fitted_at, self._refit_at = now, self.horizon(now, self._born)
+        self._fitted_at, self._refit_at = now, self.horizon(now)
 
     def _shifted(self, values: Floats, rows: Ints) -> Floats:
         """[F, n], less an accepted shift wherever that brings a value nearer to the mean."""

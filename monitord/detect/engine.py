@@ -48,7 +48,7 @@ class Engine:
         self._maintenance: Sequence[Maintenance] = ()
 
     def add(self, samples: Samples, heard_at: float | None = None) -> None:
-        """Queues samples. `heard_at` is when they arrived, which keeps a host that sends a backlog from being silent."""
+        """Queues samples. `heard_at` is when they arrived, so that a host that sends a backlog is not silent."""
         if not len(samples.times):
             return
         slots = self._admit(samples)[samples.host_index]
@@ -242,7 +242,7 @@ class Engine:
 
     def _block_end(self, group: PeerGroup, first: int, alerting: bool) -> int:
         interval = self.config.interval
-        end = group.model.horizon(first * interval, self.hosts.first_seen[group.members.slots])
+        end = group.model.horizon(first * interval)
         if alerting:
             end = min(end, lifecycle.next_deadline(group, self.hosts, first * interval))
         longest = _BLOCK_VALUES // max(group.members.size * group.members.width, 1)

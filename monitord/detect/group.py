@@ -122,10 +122,8 @@ class PeerGroup:
         hosts.log_p[slots] = carry_forward(log_p, block.seen, hosts.log_p[slots])[-1]
         hosts.score[slots] = carry_forward(score, block.seen, hosts.score[slots])[-1]
         self._peers = None
-        features = self.schema.features
-        return Verdicts(
-            self.name, features, slots, block.times, values, block.seen, log_p, score, scores.leading, alert, critical, event
-        )  # fmt: skip
+        judged = log_p, score, scores.leading, alert, critical, event
+        return Verdicts(self.name, self.schema.features, slots, block.times, values, block.seen, *judged)
 
     def close(self, slots: Ints, ending: Ending, time: float) -> None:
         self.incidents.close(slots, self.members.slots, ending, time)

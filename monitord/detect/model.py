@@ -30,10 +30,10 @@ class Block(NamedTuple):
         return cls(times, values, seen, gap, np.where(gap <= _SLOWEST_PACE, gap, interval) * seen)
 
     def part(self, start: int, end: int | None) -> "Block":
-        return Block(*(array[start:end] for array in self))
+        return Block._make(array[start:end] for array in self)
 
     def for_hosts(self, first: int, count: int) -> "Block":
-        return Block(self.times, *(array[..., first : first + count] for array in self[1:]))
+        return Block._make([self.times, *(array[..., first : first + count] for array in self[1:])])
 
 
 class Scores(NamedTuple):
@@ -64,7 +64,7 @@ class Model(Protocol):
     def configure(self, settings: Detection, features: Sequence[Feature], sources: Ints) -> None:
         """Feature i continues what was learnt for feature `sources[i]`, or starts anew where that is -1."""
 
-    def horizon(self, start: float, first_seen: Floats) -> float:
+    def horizon(self, start: float) -> float:
         """The time before which a block that begins at `start` must end."""
 
     def step(self, block: Block) -> Scores:

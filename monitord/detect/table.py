@@ -36,6 +36,10 @@ def per_pair(dtype: DTypeLike) -> Any:
     return _Column(dtype, 0, (), feature_axes=2)
 
 
+def _at(*last_axes: Any) -> tuple[Any, ...]:
+    return (..., *last_axes)
+
+
 class Table:
     """Hosts are the last axis, so that arithmetic runs along them. Attributes are views: update them in place."""
 
@@ -79,7 +83,7 @@ class Table:
                 old = self._storage[name]
                 new = self._storage[name] = self._blank(column, old.shape[-1])
                 for place in itertools.product(kept, repeat=column.feature_axes):
-                    new[..., *place, :] = old[..., *sources[list(place)], :]
+                    new[_at(*place, slice(None))] = old[_at(*sources[list(place)], slice(None))]
                 delattr(self, name)
         self._expose()
 
@@ -89,7 +93,7 @@ class Table:
         for name, column in self._columns.items():
             ours = np.ix_(*[shared] * column.feature_axes, rows)
             theirs = np.ix_(*[sources[shared]] * column.feature_axes, their_rows)
-            self._storage[name][..., *ours] = other._storage[name][..., *theirs]
+            self._storage[name][_at(*ours)] = other._storage[name][_at(*theirs)]
 
     def pieces(self, rows: Ints) -> Iterator[tuple[int, Self]]:
         """Tables of a few of the ascending `rows` each, with their place in `rows`. Changes reach this table."""

@@ -14,9 +14,11 @@ def forward(feature: Feature, values: Floats) -> Floats:
         return values
     shifted = values + feature.offset
     if feature.transform == "log":
-        return np.log(np.maximum(shifted, _SMALLEST))
+        np.log(np.maximum(shifted, _SMALLEST, out=shifted), out=shifted)
+        return shifted
     if feature.transform == "power":
-        return np.copysign(np.abs(shifted) ** feature.power, shifted)
+        np.copysign(np.abs(shifted) ** feature.power, shifted, out=shifted)
+        return shifted
     magnitude = np.log1p(np.abs(shifted))
     return np.where(shifted >= 0, _box_cox(magnitude, feature.power), -_box_cox(magnitude, 2 - feature.power))
 

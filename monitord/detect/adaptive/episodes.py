@@ -56,9 +56,13 @@ def fade(memory: Memory, seconds: Floats, unease: Floats, evidence: Floats, urge
     Below the threshold, the score does not drop under the unease: a slow average of all that is off, however mildly.
     """
     excess = np.maximum(np.sqrt(evidence) - 1, 0)
+    # Urgency wears off against the episode's worst so far, so that a daily cycle does not page each morning anew.
+    calm = (evidence < alerts.CLEAR_LEVEL) & (seconds > 0)
+    worst = -follow(-urgency, calm.astype(np.float32), -memory.worst_urgency, drops=True)
+    memory.worst_urgency[...] = worst[-1]
     times = (tuning.UNEASE_TIME, tuning.SCORE_FADE, tuning.URGENCY_FADE)
     pulls = np.stack([pull(seconds, time) for time in times], axis=1)
-    moods = follow(np.stack([np.log1p(unease), excess, urgency], axis=1), pulls, memory.moods)
+    moods = follow(np.stack([np.log1p(unease), excess, worst], axis=1), pulls, memory.moods)
     memory.moods[...] = moods[-1]
     mild = np.maximum(evidence, tuning.UNEASE_CEILING * moods[:, 0] / (moods[:, 0] + tuning.UNEASE_MIDPOINT))
     strong = 1 + np.maximum(excess - moods[:, 1], tuning.STANDING_SHARE * excess)
@@ -69,7 +73,7 @@ def for_group_size(memory: Memory, block: Block, urgency: Floats) -> Floats:
     """The larger the group, the higher and longer one host's urgency must be. Much of a group at once does not wait."""
     hosts = np.maximum(block.seen.sum(axis=1, keepdims=True), 1)
     strictness = np.log10(hosts) ** 3
-    urgency = urgency / (tuning.CRITICAL + tuning.CRITICAL_GROWTH * strictness)
+    urgency /= tuning.CRITICAL + tuning.CRITICAL_GROWTH * strictness
     urgent = urgency >= 1
     if not (urgent.any() or memory.urgent_for.any()):
         return urgency

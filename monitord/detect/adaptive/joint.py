@@ -51,7 +51,7 @@ def track(memory: Memory, block: Block, levels: Levels, z: Floats) -> tuple[Floa
 
 def complete(memory: Memory, levels: Levels) -> Bools:
     """[T, H]. Taking a missing feature at its mean would invent discord, so such a sample is scored as independent."""
-    return over_features(memory.coupled & ~levels.present) == 0
+    return over_features(memory.coupled & ~levels.present) < 1
 
 
 def shares(memory: Memory, evidence: Floats) -> list[Floats]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitord.detect.adaptive import tuning
-from monitord.detect.adaptive.memory import BRIEF, LARGEST, Memory
+from monitord.detect.adaptive.memory import BRIEF, Memory
 from monitord.detect.arrays import Bools, Floats, follow
 from monitord.detect.model import Block
 from monitord.durations import HOUR
@@ -23,12 +23,14 @@ class Levels(NamedTuple):
 
 def pull(seconds: Floats, time_constant: float) -> Floats:
     """How far an exponential average moves towards a sample that stands for `seconds`."""
-    return -np.expm1(seconds.astype(np.float32) / -time_constant)
+    share: Floats = -np.expm1(seconds.astype(np.float32) / -time_constant)
+    return share
 
 
 def track(memory: Memory, block: Block, gap: Floats) -> Levels:
     """`gap` [T, H] is the time since a sample of the host was last tracked, a late one included."""
-    values = np.clip(block.values, -LARGEST, LARGEST, out=np.empty(block.values.shape, np.float32), casting="unsafe")
+    values = block.values.astype(np.float32)
+    np.maximum(np.minimum(values, memory.bounds[0], out=values), -memory.bounds[1], out=values)
     present = ~np.isnan(values)
     mask: Floats = np.ones((1, 1, 1), np.float32)
     if not present.all():

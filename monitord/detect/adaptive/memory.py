@@ -51,6 +51,7 @@ class Memory(Table):
     # Derived from the baseline for the open period.
     edges: Floats = per_feature(np.float32, depth=(6, 2))  # by question, and the most that can have crept
     gains: Floats = per_feature(np.float32, depth=(5, 2))  # 1 / scale; 0 where the question is not asked
+    bounds: Floats = per_feature(np.float32, LARGEST, depth=(2,))  # signed; a glitch counts as no more than this
     hour_weight: Floats = per_host(np.float32, 1)
     material: Floats = per_feature(np.float32)  # the share of a fall's evidence that is grave
     precision: Floats = per_feature(np.float32)  # 1 / σ of the density; 0 where there is none
@@ -73,6 +74,7 @@ class Memory(Table):
     overran: Bools = per_host(np.bool_)  # it has lasted too long to be a job
     anomalous_since: Floats = per_host(np.float64, np.nan)
     streaks: Floats = per_host(np.float64, depth=(2,))
+    worst_urgency: Floats = per_host(np.float32)
     urgent_for: Floats = per_host(np.float64)
     vouched: Bools = per_host(np.bool_)  # its own past now speaks for it, whatever its peers do
     moods: Floats = per_host(np.float32, depth=(3,))  # unease, and the score and urgency that it has got used to

@@ -28,7 +28,7 @@ class AdaptiveModel:
         self._judge = Judge(self._scales, tuning.threshold_for(settings.false_alarm_budget), clear_after)
         self._peer_band: Floats = np.full((3, len(features), 1), np.nan)
 
-    def horizon(self, start: float, first_seen: Floats) -> float:
+    def horizon(self, start: float) -> float:
         return (start // HOUR + 1) * HOUR
 
     def step(self, block: Block) -> Scores:

@@ -52,6 +52,9 @@ def prepare(memory: Memory, scales: Scales, now: float) -> None:
 
     floors = scales.floors(np.maximum(records[SUSTAINED, 0], mean), mean, variance)
     memory.precision[...] = gain_of(variance + tuning.DENSITY_FLOOR**2 * floors[0]) * (moments.weight > 0)
+    sure = (memory.precision > 0) & (memory.age >= tuning.READY_AGE)
+    farthest = signed_mean + tuning.GLITCH_DEVIATIONS / np.maximum(memory.precision, 1e-20)
+    memory.bounds[...] = np.where(sure, np.minimum(farthest, LARGEST), LARGEST)
     reach = np.square(tuning.RECORD_SPREAD * np.maximum(records - signed_mean, 0))
     memory.gains[JUMP] = floors + tuning.JUMP.spread**2 * memory.jumpiness[0]
     memory.gains[JUMP] += tuning.LONG_JUMPINESS**2 * memory.jumpiness[1]
@@ -60,7 +63,7 @@ def prepare(memory: Memory, scales: Scales, now: float) -> None:
     memory.gains[CREEP] = floors + reach[LAGGED] + tuning.CREEP.spread**2 * memory.surprise
     memory.gains[TIME_OF_DAY] = tuning.HOUR_FLOOR**2 * floors + tuning.TIME_OF_DAY.spread**2 * memory.surprise
     memory.gains[...] = gain_of(memory.gains) * (
-        scales.watched * (memory.age >= tuning.READY_AGE) / widening(memory.age)
+        scales.watched * (memory.age >= tuning.READY_AGE) / widening(memory.age, scales.cyclic)
     )
 
     # A fall from an idle trickle to nothing is worth a ticket, but neither a page nor days of attention.
@@ -73,9 +76,9 @@ def prepare(memory: Memory, scales: Scales, now: float) -> None:
     memory.hour_weight[...] = np.where(memory.grave, tuning.STANDING_WEIGHT, 1)
 
 
-def widening(age: Floats) -> Floats:
+def widening(age: Floats, cyclic: Floats | float = 1.0) -> Floats:
     """A host that has not seen a whole day does not know how far it normally goes."""
-    return 1 + tuning.YOUNG_WIDENING * np.maximum(1 - age / DAY, 0)
+    return 1 + tuning.YOUNG_WIDENING * cyclic * np.maximum(1 - age / DAY, 0)
 
 
 def ask(memory: Memory, scales: Scales, levels: Levels) -> Answers:

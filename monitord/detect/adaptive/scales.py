@@ -21,6 +21,9 @@ class Scales:
         self.at_par = np.where(self.stated, 1, tuning.BARE_NOVELTY).astype(np.float32)
         blame = [1 if feature.ratio else tuning.RISE_BLAME for feature in features]
         self.rise_blame = np.array(blame, np.float32)[:, None]
+        # A rate that only matters when it rises is a symptom, such as latency, and has no daily cycle to learn.
+        symptom = self.logged & np.array([feature.direction == "up" for feature in features], np.bool_)[:, None]
+        self.cyclic = np.where(symptom, 0.3, 1).astype(np.float32)
         watched = [[feature.direction != ignored for feature in features] for ignored in ("down", "up")]
         self.watched = np.array(watched, np.float32)[..., None]  # [2, F, 1]
         self.fall = np.where(self.stated, tuning.STATED_FALL, tuning.BARE_FALL).astype(np.float32)

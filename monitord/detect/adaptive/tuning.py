@@ -20,7 +20,7 @@ JUMP = Question(0.002, 0.00092, 18, 28, 1.8)  # away from the last hour or so
 SPIKE = Question(0.055, 0.02, 12, 8, 1.2)  # past any level held for a minute
 SHIFT = Question(0.12, 0.035, 14, 14, 1.0)  # past any level held for a quarter of an hour
 CREEP = Question(0.07, 0.02, 10, 10, 0.0)  # past the levels of some days ago
-TIME_OF_DAY = Question(0.055, 0.016, 5, 5, 2.0)  # past what this hour of the day has seen
+TIME_OF_DAY = Question(0.05, 0.016, 5, 5, 2.0)  # past what this hour of the day has seen
 PEERS = Question(0.07, 0.04, 9, 9, 1.0)  # past nine tenths of a like-minded group
 JOINT_WEIGHT = 1.0  # features that go together have parted
 
@@ -48,6 +48,7 @@ DENSITY_FLOOR = 0.2  # of those floors, for log p(x), which also describes chang
 RECORD_SPREAD = 0.05
 LONG_JUMPINESS = 0.3
 HOUR_MARGIN = 0.1
+GLITCH_DEVIATIONS = 1e4
 YOUNG_WIDENING = 2.0  # extra scale at first, shrinking to none over a day
 
 # A fall of a logarithm has no natural end, and one of a bare value cannot be as large as a rise.
@@ -62,7 +63,7 @@ BARE_NOVELTY = 3.5  # what a bare feature's broken record counts for in that
 MOST_NOVELTY = 6.0  # that one hour adds to restlessness
 FEATURES_AT_PAR = 16  # with more features than this, more of them must be off
 BREADTH_POWER = 2.0
-GRAVE = 1.3  # the evidence from broken records that keeps an episode out of the baseline
+GRAVE = 1.5  # the evidence from broken records that keeps an episode out of the baseline
 STANDING_WEIGHT = 3.0  # on the time of day in a grave episode, which the records alone would lose each night
 HABIT_SHARE = 0.5
 RISE_BLAME = 6.0  # in naming features: a load that appears explains more than traffic that vanishes
@@ -98,7 +99,7 @@ LONGEST_JOB = 4 * HOUR  # a longer anomaly is not taken for a job that may recur
 JOINT_EVERY = 5 * MINUTE
 JOINT_READY_AGE = 3 * HOUR
 JOINT_HALF_LIFE = 3 * DAY
-JOINT_BAR = 4.5
+JOINT_BAR = 5.0
 
 
 def threshold_for(budget: float) -> float:

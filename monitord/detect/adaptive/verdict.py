@@ -58,6 +58,7 @@ class Judge:
             z = np.clip((levels.level - band.median) * band.precision * levels.present, -_FARTHEST, _FARTHEST)
             theirs = newcomers & (~ready | (stray > np.maximum(evidence, CLEAR_LEVEL)))
             log_p = np.where(theirs, _log_density(over_features(z * z), band.precision, levels.present), log_p)
+            falling = np.where(theirs[:, None], z < 0, falling)
             evidence, parts, ready = evidence + stray, parts + scales.breadth * unlike, ready | newcomers
 
         counts = block.seen & ready & ~booting
