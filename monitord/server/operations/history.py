@@ -145,7 +145,7 @@ class History:
                 "hosts": [engine.hosts.names[slot] for slot in slots],
                 "columns": history.members[_COLUMN],
                 "since": np.maximum(history.members[_SINCE], [self._freed_at.get(slot, 0) for slot in slots]),
-                "rings": [(ring.count, ring.times[: ring.count], ring.codes[: ring.count]) for ring in history.rings],
+                "rings": [ring.state() for ring in history.rings],
             }
         return groups
 
@@ -154,11 +154,8 @@ class History:
             slots = [engine.hosts.slots.get(host, -1) for host in saved["hosts"]]
             members = np.array([slots, saved["columns"], saved["since"]], np.intp)
             history = _GroupHistory(saved["features"], members[:, members[_SLOT] >= 0])
-            for ring, (count, times, codes) in zip(history.rings, saved["rings"], strict=True):
-                for place in np.arange(count - len(times), count) % max(len(times), 1):
-                    columns = history.members[_COLUMN]
-                    ring.append(times[place], codes[place][:, columns], np.arange(len(columns)))
-            history.members[_COLUMN] = np.arange(history.members.shape[1])
+            for ring, points in zip(history.rings, saved["rings"], strict=True):
+                ring.restore(*points)
             self._groups[name] = history
 
     def _locate(self, engine: Engine, slot: int, since: float) -> tuple[_GroupHistory, int, float]:

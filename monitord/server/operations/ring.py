@@ -56,6 +56,17 @@ class Ring:
             codes = np.where(rows[:, None] < 0, _MISSING, other.codes[place][:, theirs][rows])
             self.append(other.times[place], codes, ours)
 
+    def state(self) -> tuple[int, NDArray[np.uint32], NDArray[np.int16]]:
+        return self.count, self.times[: self.count], self.codes[: self.count]
+
+    def restore(self, count: int, times: NDArray[np.uint32], codes: NDArray[np.int16]) -> None:
+        """A full ring's arrays are taken over, not copied."""
+        if len(times) == len(self.times):
+            self.count, self.times, self.codes = count, times, codes
+        else:
+            self.count, self.codes = len(times), np.empty((len(self.times), *codes.shape[1:]), np.int16)
+            self.times[: self.count], self.codes[: self.count] = times, codes
+
     def read(self, column: int, rows: Ints, since: float, with_peers: bool) -> Series:
         places = self.places()
         places = places[self.times[places] >= since]
