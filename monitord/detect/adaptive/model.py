@@ -6,7 +6,7 @@ import numpy as np
 
 from monitord.config.detection import Detection
 from monitord.detect.adaptive import baseline, episodes, joint, peers, questions, tuning
-from monitord.detect.adaptive.memory import SPIKE, TIME_OF_DAY, Memory
+from monitord.detect.adaptive.memory import SPIKE, TIME_OF_DAY, UNKNOWN, Memory
 from monitord.detect.adaptive.scales import Scales
 from monitord.detect.adaptive.verdict import Judge
 from monitord.detect.arrays import Bools, Floats, Ints, State
@@ -53,7 +53,9 @@ class AdaptiveModel:
         mean = np.where(memory.moments[0][:, rows] > 0, memory.moments[1][:, rows], np.nan)
         by_hour = gains[TIME_OF_DAY].any(axis=0)
         high, low = np.where(by_hour, edges[TIME_OF_DAY], np.where(np.isnan(mean), np.nan, edges[SPIKE]))
-        usual = np.where(by_hour, (high - low) / 2, mean)
+        slots = baseline.hour_slot(np.nan_to_num(memory.learn_at[rows], neginf=1) - 1)
+        today = memory.hours[slots, :, :, rows].transpose(1, 2, 0)  # unlike the edges, of this kind of day alone
+        usual = np.where(today.min(axis=0) > UNKNOWN, (today[0] - today[1]) / 2, mean)
         own = np.stack([np.minimum(-low, usual), usual, np.maximum(high, usual)])
         # While a host has no past, or is flagged for being unlike its peers, it is expected to be like them.
         newcomer = ~memory.vouched[rows] & (memory.anomalous[rows] & ~memory.grave[rows] | np.isnan(mean))
