@@ -91,7 +91,7 @@ def test_a_lone_host_does_not_cry_wolf_in_its_first_day(role, hour):
     backup = ROLES[role].backup_hour
     first_backup = (backup >= 0) & (story.time % DAY // HOUR == backup)  # which is news
     assert not story.alert[~first_backup].any()
-    assert not story.between(start, start + 18 * HOUR).critical.any()  # later in the day, a first backup may page
+    assert not story.between(start, start + DAY).critical.any()  # later in the day, a first backup may page
 
 
 def test_a_change_across_a_group_is_one_event_and_members_keep_their_flags():

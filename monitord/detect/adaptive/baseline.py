@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from monitord.detect.adaptive import tuning
-from monitord.detect.adaptive.memory import DAY_KINDS, LAGGED, SUSTAINED, UNKNOWN, Memory
+from monitord.detect.adaptive.memory import LAGGED, SUSTAINED, UNKNOWN, Memory
 from monitord.detect.arrays import Bools, Floats, Ints
 from monitord.detect.moments import Moments
 from monitord.durations import DAY, HOUR, MINUTE
@@ -43,6 +43,14 @@ def hour_edges(memory: Memory, slot: int) -> tuple[Floats, Bools]:
     return edges, memory.hours[slot, 0] > UNKNOWN
 
 
+def first_weekend(memory: Memory, slots: Ints) -> Bools:
+    """[H]. A first weekend may look like one long anomaly, and is learnt all the same."""
+    unseen = memory.hours[slots, 0, :, np.arange(memory.size)].max(axis=1) == UNKNOWN
+    began_in_week = memory.anomalous & (hour_slot(np.nan_to_num(memory.anomalous_since) + _FRIDAY_EVENING) < 24)
+    first: Bools = (slots >= 24) & unseen & ~began_in_week
+    return first
+
+
 def learn(memory: Memory, half_life: float) -> None:
     hours = memory.sums[0]
     seconds, observed = hours * HOUR, hours > 0
@@ -65,7 +73,9 @@ def learn(memory: Memory, half_life: float) -> None:
 
 def discount(memory: Memory) -> Floats:
     """[H]: the weight of a broken record, which is less for a host that breaks them all the time."""
-    return 1 / (1 + tuning.RESTLESS_DISCOUNT * memory.restlessness)
+    youth = np.maximum(1 - memory.age.max(axis=0) / tuning.TEETHING_AGE, 0)
+    weight: Floats = 1 / (1 + tuning.RESTLESS_DISCOUNT * (memory.restlessness + youth * memory.teething))
+    return weight
 
 
 def accept(memory: Memory) -> None:
@@ -77,7 +87,7 @@ def accept(memory: Memory) -> None:
     moments.forget(np.minimum(tuning.RELEARN_AGE / HOUR / np.maximum(moments.weight, 1e-9), 1))
     moments.mean[...] = memory.recent[...] = memory.level
     np.minimum(memory.age, tuning.RELEARN_AGE, out=memory.age)
-    memory.hours[...] = memory.episode_peaks[...] = UNKNOWN
+    memory.hours[:24] = memory.episode_peaks[...] = UNKNOWN  # a weekend's hours only ever widen a weekday's
     memory.sums[...] = memory.moods[...] = memory.streaks[...] = memory.worst_novelty[...] = 0
     memory.anomalous[...] = memory.grave[...] = memory.overran[...] = memory.withheld[...] = False
     memory.anomalous_since[...], memory.last_score[...], memory.vouched[...] = np.nan, memory.last_score * 0, True
@@ -106,21 +116,19 @@ def _learn_jumpiness(memory: Memory, trusted: Bools, half_life: float) -> None:
 def _learn_hours(memory: Memory, observed: Bools, ended: Floats) -> None:
     slots = np.where(ended % HOUR == 0, hour_slot(ended - 1), -1)
     peaks, seconds = memory.peaks[SUSTAINED], memory.sums[0] * HOUR
-    began_in_week = memory.anomalous & (hour_slot(np.nan_to_num(memory.anomalous_since) + _FRIDAY_EVENING) < 24)
+    weekend = first_weekend(memory, slots)
     for slot in np.unique(slots[slots >= 0]).tolist():
         edges, known = hour_edges(memory, slot)
         ours = observed & (slots == slot)
         share = _share(seconds, memory.age - DAY, tuning.HABIT_HALF_LIFE) * (ours & known & ~memory.withheld[0])
         memory.surprise += share * (np.square(np.maximum(peaks - edges, 0) * known) - memory.surprise)
-        # A first weekend may look like one long anomaly, and is learnt all the same.
-        weekend = ~known & (slot >= 24) & ~began_in_week
         rises = ours & (weekend | ~memory.overran)
         falls = ours & (weekend | ~memory.withheld[0] | ~known & ~memory.overran)  # a job adds load; it stops none
         closing = memory.hours[slot] + tuning.HOUR_CONTRACTION * (peaks - memory.hours[slot])
         np.copyto(memory.hours[slot], np.maximum(peaks, closing), where=np.stack([rises, falls]))
     for host in np.flatnonzero(memory.overran & (ended - memory.anomalous_since <= tuning.LONGEST_JOB + HOUR)):
         spoilt = hour_slot(np.arange(ended[host] - 1, memory.anomalous_since[host], -HOUR))
-        memory.hours[spoilt[spoilt < len(memory.hours) / DAY_KINDS], :, :, host] = UNKNOWN
+        memory.hours[spoilt[spoilt < 24], :, :, host] = UNKNOWN
 
 
 def _learn_restlessness(memory: Memory) -> None:
@@ -128,6 +136,11 @@ def _learn_restlessness(memory: Memory) -> None:
     age, seconds = memory.age.max(axis=0), memory.sums[0].max(axis=0) * HOUR
     share = _share(seconds, age + 2 * DAY, tuning.HABIT_HALF_LIFE) * ((age > DAY) & ~memory.grave & ~memory.overran)
     memory.restlessness += share * (np.minimum(memory.worst_novelty, tuning.MOST_NOVELTY) - memory.restlessness)
+    # Its first days already tell a wild host from a steady one, if no single event may decide it.
+    early = np.minimum(memory.worst_novelty, tuning.EARLY_NOVELTY)
+    memory.teething += (
+        _share(seconds, age + 4 * HOUR, tuning.TEETHING_HALF_LIFE) * ~memory.grave * (early - memory.teething)
+    )
     memory.worst_novelty *= memory.grave
 
 

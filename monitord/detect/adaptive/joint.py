@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from monitord.detect.adaptive import tuning
+from monitord.detect.adaptive.baseline import first_weekend, hour_slot
 from monitord.detect.adaptive.levels import Levels, pull
 from monitord.detect.adaptive.memory import Memory
 from monitord.detect.adaptive.questions import widening
@@ -66,14 +67,14 @@ def learn(memory: Memory, now: float) -> None:
     """Before the baseline closes the period."""
     this, last, record = memory.discord_peaks
     keep = np.exp2(memory.sums[0].max(axis=0) * (-HOUR / tuning.JOINT_HALF_LIFE))
-    record[...] = np.maximum(record * keep, last * ~memory.anomalous)
-    memory.joint_paused[...] = memory.anomalous
+    memory.joint_paused[...] = memory.anomalous & ~first_weekend(memory, np.full(memory.size, hour_slot(now)))
+    record[...] = np.maximum(record * keep, last * ~memory.joint_paused)
     last[...], this[...] = this, 0
     memory.products *= keep
     memory.joint_weight *= keep
     age = memory.age.max(axis=0)
     due = (now // HOUR % _REFIT_EVERY == 0) | ~memory.coupled.any(axis=0)
-    if len(hosts := np.flatnonzero(due & (age >= tuning.JOINT_READY_AGE) & ~memory.anomalous)):
+    if len(hosts := np.flatnonzero(due & (age >= tuning.JOINT_READY_AGE) & ~memory.joint_paused)):
         _refit(memory, hosts, memory.age[:, hosts] >= _COUPLED_PRESENCE * age[hosts])
 
 

@@ -47,6 +47,7 @@ class Memory(Table):
     jumpiness: Floats = per_feature(np.float32, depth=(2,))  # mean squared jump, lately and in the long run
     surprise: Floats = per_feature(np.float32, depth=(2,))  # mean squared excess over an hour's edge
     restlessness: Floats = per_host(np.float32)
+    teething: Floats = per_host(np.float32)  # the same for its first days
 
     # Derived from the baseline for the open period.
     edges: Floats = per_feature(np.float32, depth=(6, 2))  # by question, and the most that can have crept

@@ -62,12 +62,8 @@ def band_of(memory: Memory, scales: Scales, block: Block, grouped: bool) -> Band
 def newcomers(memory: Memory, block: Block, band: Band) -> Bools:
     """[T, H]: who is judged by the peers. Call it before the block is tracked."""
     ages = _ages(memory, block)
-    return (
-        block.seen
-        & ~memory.vouched
-        & (ages >= band.least_age)
-        & (ages >= np.minimum(2.5 * block.seconds, tuning.PEER_AGE))
-    )
+    grown: Bools = (ages >= band.least_age) & (ages >= np.minimum(2.5 * block.seconds, tuning.PEER_AGE))
+    return block.seen & ~memory.vouched & grown
 
 
 def compare(memory: Memory, scales: Scales, levels: Levels, band: Band, judged: Bools) -> Floats:

@@ -40,11 +40,14 @@ def prepare(memory: Memory, scales: Scales, now: float) -> None:
     moments, records = Moments(*memory.moments), np.maximum(memory.records, -LARGEST)
     mean, variance = moments.mean, moments.variance
     signed_mean = np.stack([mean, -mean])
-    hour, hour_known = baseline.hour_edges(memory, int(baseline.hour_slot(now)))
+    slot = int(baseline.hour_slot(now))
+    hour, hour_known = baseline.hour_edges(memory, slot)
     hour = np.maximum(hour, -LARGEST)
     roomy_hour = hour + tuning.HOUR_MARGIN * np.maximum(hour - signed_mean, 0)
 
     memory.edges[JUMP], memory.edges[TIME_OF_DAY], memory.edges[CREEP] = roomy_hour, hour, records[LAGGED]
+    if slot >= 24:  # what the last weekend saw is older than the lag
+        np.maximum(records[LAGGED], memory.hours[slot], out=memory.edges[CREEP])
     # Creep is the part of a level that has lasted for hours and that the records have already taken in.
     np.clip(memory.lasting, -LARGEST, records[SUSTAINED], out=memory.edges[LASTING])
     np.maximum(records[BRIEF], roomy_hour, out=memory.edges[SPIKE])

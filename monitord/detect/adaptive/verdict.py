@@ -11,6 +11,7 @@ from monitord.detect.adaptive.scales import Scales
 from monitord.detect.alerts import CLEAR_LEVEL
 from monitord.detect.arrays import Bools, Floats, carry_forward, last_known, over_features
 from monitord.detect.model import Block, Scores
+from monitord.durations import DAY
 
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 _FARTHEST = 1e6  # standard deviations; keeps their squares finite
@@ -62,11 +63,11 @@ class Judge:
             evidence, parts, ready = evidence + stray, parts + scales.breadth * unlike, ready | newcomers
 
         counts = block.seen & ready & ~booting
-        maturity = questions.widening(memory.age.max(axis=0)) ** -2  # a first night's job is neither grave nor a page
-        gravity = maturity * discount**2 * (material + spike)
+        age = memory.age.max(axis=0)  # a first night's job is hardly grave, and never a page
+        gravity = (discount / questions.widening(age)) ** 2 * (material + spike)
         episodes.follow_anomaly(memory, block, np.where(counts, evidence, np.nan), gravity, self._clear_after)
         unease = tuning.UNEASE_DISTANCE * scales.breadth * distance + tuning.UNEASE_RECORD * (spike + shift + creep)
-        urgency = maturity * (jump + np.sqrt(discount) * (material + tuning.URGENT_SPIKE * spike))
+        urgency = (age >= DAY) * (jump + np.sqrt(discount) * (material + tuning.URGENT_SPIKE * spike))
         score, urgency = episodes.fade(memory, block.seconds * counts, unease + time_of_day + jump, evidence, urgency)
         score = carry_forward(
             np.where(ready, score, np.nan), counts | block.seen & ~ready & memory.vouched, memory.last_score

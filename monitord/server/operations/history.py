@@ -24,7 +24,7 @@ _SPARE_BYTES = 2280  # for the times and the objects, which a host alone in its 
 _SPARE_COLUMNS = 1 / 16
 _FINE_SPAN = 45 * MINUTE
 _FINE, _COARSE, _BANDS = range(3)
-_POINTS = (45, 72, 24)  # at most, in each of those rings
+_POINTS = (45, 48, 12)  # at most, in each of those rings
 _SLOT, _COLUMN, _SINCE = range(3)  # the rows of `members`
 
 
