@@ -91,9 +91,10 @@ def test_a_restart_catches_up_on_the_gap_alone(stack, prometheus):
     daemon = stack.server(settings(prometheus.url, selector='group="web"'))
     eventually(lambda: scored(daemon) == set(WEB))
     assert daemon.stop() == 0
-    time.sleep(2)
+    time.sleep(3)
     daemon.start()
-    eventually(lambda: daemon.log.count("INFO reading 6 hosts") == 2)
+    # The first start may also count web-gone, if the history's last chunk still holds it.
+    eventually(lambda: daemon.log.count("INFO reading ") == 2 and "INFO reading 6 hosts" in daemon.log)
     first, second = [line.split()[4] for line in daemon.log.splitlines() if "learning the last" in line]
     assert first == "2d"
     assert 2 <= parse_duration(second) < 60

@@ -6,6 +6,7 @@ A change that breaks this needs a new format version and a migration. To add the
 
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -61,7 +62,8 @@ def store_this_release():
         daemon = stack.server(CONFIG)
         learnt = [("monitord_hosts", {"group": model, "state": "normal"}) for model in MODELS]
         eventually(lambda: all(feed(daemon, ()).value(name, **labels) == 8 for name, labels in learnt))
-        eventually(lambda: feed(daemon, ()) and knows_what_is_usual(daemon))
+        own_past = time.monotonic() + 25  # until then, an adaptive host is known by its peers alone
+        eventually(lambda: feed(daemon, ()) and time.monotonic() > own_past)
         eventually(lambda: feed(daemon, {SICK}).value("monitord_host_anomalous", host=SICK))
         verdict = {"incident": SICK, "verdict": "real"}
         eventually(lambda: daemon.request("/api/v1/verdict", "POST", json=verdict).status == 200)

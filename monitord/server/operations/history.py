@@ -22,9 +22,9 @@ HOST_BYTES = 8192
 SCORE, LOG_P, FIRST_FEATURE = 0, 1, 2  # the rows of a sample
 _SPARE_BYTES = 2280  # for the times and the objects, which a host alone in its group has to pay for
 _SPARE_COLUMNS = 1 / 16
-_FINE_SPAN = 45 * MINUTE
+_FINE_SPAN = 30 * MINUTE
 _FINE, _COARSE, _BANDS = range(3)
-_POINTS = (45, 48, 12)  # at most, in each of those rings
+_POINTS = (30, 72, 12)  # at most, in each of those rings
 _SLOT, _COLUMN, _SINCE = range(3)  # the rows of `members`
 
 
