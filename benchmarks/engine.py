@@ -3,6 +3,7 @@
 500 simulated hosts are grown for 30 hours, and what they learnt is copied to a large fleet. The interval that turns
 the hour, in which every host learns and refits its correlations, is timed along with the five minutes after it, and
 the two are weighted as in an hour. Memory is the growth of a fresh process's peak, working space included.
+Hosts come in one order, as from a file; in changing order, looking up their names costs about a tenth more.
 River keeps objects for each host, so it is measured on the smaller fleet only.
 """
 

@@ -34,6 +34,11 @@ def over_features(values: NDArray[Any]) -> Floats:
     return total
 
 
+def any_feature(mask: Bools) -> Bools:
+    """From [T, F, H] to [T, H]."""
+    return np.asarray(mask.any(axis=1) if mask.shape[-1] >= _WIDE else over_features(mask) > 0)
+
+
 def carry_forward(values: NDArray[Any], known: Bools, carry: NDArray[Any]) -> NDArray[Any]:
     """`values` [T, H] with each unknown entry replaced by the last known one, or by `carry` [H].
 

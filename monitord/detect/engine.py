@@ -173,6 +173,8 @@ class Engine:
     def _admit(self, samples: Samples) -> Ints:
         """The slot of each of `samples.hosts`, after adding the new ones and moving those that changed group."""
         hosts, count = self.hosts, len(samples.hosts)
+        if samples.hosts == hosts.names and samples.groups == hosts.groups:  # as from a source with a fixed roster
+            return np.arange(count)
         used = np.zeros(count, np.bool_)
         used[samples.host_index] = True
         slots = np.fromiter(map(hosts.slots.get, samples.hosts, repeat(-1)), np.intp, count)

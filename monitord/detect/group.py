@@ -7,7 +7,7 @@ import numpy as np
 from monitord.config.detection import Detection
 from monitord.detect import alerts
 from monitord.detect.adaptive.model import AdaptiveModel
-from monitord.detect.arrays import Floats, Ints, State, carry_forward, last_known, over_features
+from monitord.detect.arrays import Floats, Ints, State, any_feature, carry_forward, last_known
 from monitord.detect.hosts import Hosts
 from monitord.detect.inbox import Arrivals, Averages
 from monitord.detect.incidents import Incidents
@@ -187,7 +187,7 @@ class PeerGroup:
             padded[steps, samples.rows] = complete
             complete = padded
         values = np.ascontiguousarray(complete.reshape(len(times), len(slots), -1).swapaxes(1, 2))
-        reported = over_features(~np.isnan(values)) > 0
+        reported = any_feature(~np.isnan(values))
         self.members.latest[...] = last_known(values, reported, self.members.latest)
 
         modelled = self.schema.modelled(values)

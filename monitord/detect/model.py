@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from monitord.config.detection import Detection
-from monitord.detect.arrays import Bools, Floats, Ints, State, over_features, scan
+from monitord.detect.arrays import Bools, Floats, Ints, State, any_feature, scan
 from monitord.detect.table import Table
 from monitord.features import Feature
 
@@ -24,7 +24,7 @@ class Block(NamedTuple):
 
     @classmethod
     def of(cls, times: Floats, values: Floats, last_seen: Floats, interval: float) -> "Block":
-        seen = over_features(~np.isnan(values)) > 0
+        seen = any_feature(~np.isnan(values))
         sampled = scan(np.maximum, np.where(seen, times[:, None], -np.inf), last_seen)
         gap = np.maximum(times[:, None] - np.concatenate([last_seen[None], sampled[:-1]]), interval)
         return cls(times, values, seen, gap, np.where(gap <= _SLOWEST_PACE, gap, interval) * seen)

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from monitord.detect.arrays import Ints, State
 
-_GROWTH = 1.25
+_GROWTH = 1.1  # spare room is resident memory, since hosts are the last axis
 _PIECE = 2048  # hosts; work on this many stays near the CPU's cache
 
 

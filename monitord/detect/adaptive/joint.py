@@ -13,7 +13,7 @@ from monitord.detect.adaptive.baseline import first_weekend, hour_slot
 from monitord.detect.adaptive.levels import Levels, pull
 from monitord.detect.adaptive.memory import Memory
 from monitord.detect.adaptive.questions import widening
-from monitord.detect.arrays import Bools, Floats, Ints, carry_forward, follow, over_features
+from monitord.detect.arrays import Bools, Floats, Ints, any_feature, carry_forward, follow, over_features
 from monitord.detect.model import Block
 from monitord.detect.moments import Moments
 from monitord.durations import HOUR
@@ -36,7 +36,7 @@ def track(memory: Memory, block: Block, levels: Levels, z: Floats) -> tuple[Floa
         memory.products += np.einsum("tfh,tgh->fgh", clipped * ~memory.joint_paused, clipped)
         memory.joint_weight += sampled.sum(axis=0) * ~memory.joint_paused
         parts = clipped * np.einsum("fgh,tgh->tfh", memory.coupling, clipped)
-        parts *= (complete(memory, levels)[steps] & (over_features(np.abs(clipped) >= _CLIP) == 0))[:, None]
+        parts *= (complete(memory, levels)[steps] & ~any_feature(np.abs(clipped) >= _CLIP))[:, None]
         discord[steps] = over_features(parts)
         for step, step_parts in zip(steps, parts, strict=True):
             np.copyto(memory.discord_parts, step_parts, where=sampled[step])
@@ -52,7 +52,7 @@ def track(memory: Memory, block: Block, levels: Levels, z: Floats) -> tuple[Floa
 
 def complete(memory: Memory, levels: Levels) -> Bools:
     """[T, H]. Taking a missing feature at its mean would invent discord, so such a sample is scored as independent."""
-    return over_features(memory.coupled & ~levels.present) < 1
+    return ~any_feature(memory.coupled & ~levels.present)
 
 
 def shares(memory: Memory, evidence: Floats) -> list[Floats]:

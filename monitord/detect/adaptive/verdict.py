@@ -9,7 +9,7 @@ from monitord.detect.adaptive.levels import track
 from monitord.detect.adaptive.memory import Memory
 from monitord.detect.adaptive.scales import Scales
 from monitord.detect.alerts import CLEAR_LEVEL
-from monitord.detect.arrays import Bools, Floats, carry_forward, last_known, over_features
+from monitord.detect.arrays import Bools, Floats, any_feature, carry_forward, last_known, over_features
 from monitord.detect.model import Block, Scores
 from monitord.durations import DAY
 
@@ -35,7 +35,7 @@ class Judge:
         log_p = _log_density(distance, memory.precision, levels.present)
         log_p -= (np.maximum(discord, -distance) + memory.log_determinant) * joint.complete(memory, levels) / 2
 
-        log_p[over_features(levels.present & (memory.age > 0)) == 0] = np.nan
+        log_p[~any_feature(levels.present & (memory.age > 0))] = np.nan
 
         weight, discount = scales.breadth / self._threshold, baseline.discount(memory)
         jump = over_features(answers.jump) / self._threshold
@@ -51,7 +51,7 @@ class Judge:
             parts += answer
         parts *= discount * scales.breadth
         parts += answers.jump + tuning.DISTANCE_BLAME * squares
-        ready = over_features(levels.present & (memory.age >= tuning.READY_AGE)) > 0
+        ready = any_feature(levels.present & (memory.age >= tuning.READY_AGE))
 
         if band is not None and newcomers is not None and newcomers.any():
             unlike = peers.compare(memory, scales, levels, band, newcomers)
