@@ -12,10 +12,10 @@ from benchmarks.measure import is_quick, row, time_call
 from monitord.analysis.simulator import MONDAY, Fleet
 from monitord.config.root import Config
 from monitord.detect.hosts import Hosts, Status
-from monitord.server.alert_series import Links
 from monitord.server.core import Core
-from monitord.server.roster import Roster
-from monitord.server.store import Store
+from monitord.server.metrics.alert_series import Links
+from monitord.server.storage.store import Store
+from monitord.sources.roster import Roster
 
 
 class Collector:

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import cpu_seconds, is_quick, row
-from tests.prometheus.history import DAY, create_blocks, lines, node_series
+from tests.sources.prometheus.history import DAY, create_blocks, lines, node_series
 from tests.support.stack import Stack
 from tests.support.waiting import eventually
 

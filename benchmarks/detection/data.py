@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from monitord.config.root import Config
-from monitord.history.labelled import LabelledSamples
-from monitord.history.table import read_table
 from monitord.samples import DEFAULT_GROUP
+from monitord.sources.files.table import read_table
+from monitord.sources.labelled import LabelledSamples
 
 NAMES = ("machines", "services", "fleet")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "monitord-benchmarks"

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.detection.data import DataSet
-from monitord.analysis.replay import Rows
-from monitord.analysis.replay_summary import GRACE, Tally
+from monitord.analysis.replay.run import Rows
+from monitord.analysis.replay.summary import GRACE, Tally
 from monitord.durations import HOUR, MINUTE, WEEK
 
 _SAME_EVENT = 30 * MINUTE

@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.detection.data import DataSet
 from benchmarks.detection.figures import Output
 from benchmarks.measure import run_child
-from monitord.analysis.replay import Replay, Rows
+from monitord.analysis.replay.run import Replay, Rows
 from monitord.config.loader import load_config
 
 

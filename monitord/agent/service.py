@@ -10,7 +10,7 @@ import signal
 import time
 from collections.abc import Callable
 
-from monitord import notify
+from monitord import systemd
 from monitord.agent.clock import uptime
 from monitord.agent.link import Link
 from monitord.agent.outbox import Reading
@@ -52,8 +52,8 @@ class Agent:
     def run(self) -> None:
         signals = _catch(signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
         self._configure()
-        notify.ready()
-        watchdog_period = notify.watchdog_period()
+        systemd.ready()
+        watchdog_period = systemd.watchdog_period()
         while True:
             wait = max(self._due - uptime(), 0.0)
             if select.select([signals], [], [], min(wait, watchdog_period or wait))[0]:
@@ -65,7 +65,7 @@ class Agent:
             if not all(sender.is_alive() for sender in self._senders.values()):
                 raise RuntimeError("a sender has crashed")  # better restarted than running and mute
             if watchdog_period:
-                notify.watchdog()
+                systemd.watchdog()
         self._stop()
 
     def _sample(self) -> None:
@@ -86,7 +86,7 @@ class Agent:
         status = "; ".join(troubles) or "delivering"
         if status != self._status:
             self._status = status
-            notify.status(status)
+            systemd.status(status)
 
     def _configure(self) -> None:
         config = self._load()
@@ -114,15 +114,15 @@ class Agent:
         )
 
     def _reload(self) -> None:
-        notify.reloading()
+        systemd.reloading()
         try:
             self._configure()
         except UserError as error:
             log.error("reload refused, so the old settings stay: %s", error)
-        notify.ready()
+        systemd.ready()
 
     def _stop(self) -> None:
-        notify.stopping()
+        systemd.stopping()
         for sender in self._senders.values():
             sender.stop()
         deadline = uptime() + GOODBYE_SECONDS

@@ -10,7 +10,7 @@ from monitord.detect.arrays import Floats, Ints
 from monitord.detect.densities import DENSITIES, Fit
 from monitord.detect.schema import Schema
 from monitord.errors import UserError
-from monitord.history.table import Table
+from monitord.sources.files.table import Table
 
 _CHUNK_VALUES = 1 << 16  # small enough to stay in the CPU's cache
 

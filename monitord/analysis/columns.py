@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitord.detect.arrays import Floats, Ints
-from monitord.history.table import Table
+from monitord.sources.files.table import Table
 
 _UNEXPLAINED = 0.002  # a feature is redundant when others leave less than this share of its variance
 _FEWEST_RISES = 10

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from monitord.analysis.baseline import GroupBaseline, sample
+from monitord.analysis.inspect.survey import Profile, histogram
 from monitord.analysis.shapes import formula
-from monitord.analysis.survey import Profile, histogram
 from monitord.detect.arrays import Floats, Ints
 from monitord.detect.densities import LOG_TWO_PI
 from monitord.detect.transforms import forward
 from monitord.features import Feature
-from monitord.history.table import Table
+from monitord.sources.files.table import Table
 from monitord.units import format_time
 from monitord.web.figures import Figure, plain
 

@@ -6,8 +6,8 @@ from functools import partial
 
 from monitord.analysis.simulator import Fault, Fleet
 from monitord.durations import DAY, HOUR, MINUTE
-from monitord.server.feed_history import use_step
 from monitord.server.part import Part, Runtime
+from monitord.server.polling.backfill import use_step
 
 log = logging.getLogger(__name__)
 

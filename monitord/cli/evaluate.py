@@ -9,7 +9,7 @@ from monitord.cli.source import add_source_arguments, load_source_config, load_t
 from monitord.errors import UserError
 
 if TYPE_CHECKING:
-    from monitord.analysis.evaluation.splits import Split
+    from monitord.analysis.evaluate.splits import Split
     from monitord.config.root import Config
 
 
@@ -29,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from monitord.analysis.evaluation.listings import as_text
-    from monitord.analysis.evaluation.study import evaluate
+    from monitord.analysis.evaluate.listings import as_text
+    from monitord.analysis.evaluate.study import evaluate
     from monitord.analysis.printing import title_of, to_json
 
     inputs = [*arguments.files, *filter(None, (arguments.train, arguments.validation, arguments.test))]
@@ -39,8 +39,8 @@ def run(arguments: argparse.Namespace) -> int:
     study = evaluate(_split(arguments, config), config, arguments.model, arguments.log_epsilon)
     print(to_json(study.summary()) if arguments.json else as_text(study))
     if arguments.report:
-        from monitord.analysis.evaluation.page import render_page
-        from monitord.analysis.replay_output import replacing
+        from monitord.analysis.evaluate.page import render_page
+        from monitord.analysis.replay.output import replacing
 
         with replacing(arguments.report) as path:
             path.write_text(render_page(title_of(inputs), study, config), encoding="utf-8")
@@ -48,8 +48,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _split(arguments: argparse.Namespace, config: "Config") -> "Split":
-    from monitord.analysis.evaluation.incidents import label_incidents
-    from monitord.analysis.evaluation.splits import join_tables, split_table
+    from monitord.analysis.evaluate.incidents import label_incidents
+    from monitord.analysis.evaluate.splits import join_tables, split_table
 
     given = [arguments.train, arguments.validation, arguments.test]
     if not any(given):

@@ -13,8 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from monitord.analysis.inspect.survey import survey
     from monitord.analysis.printing import title_of, to_json
-    from monitord.analysis.survey import survey
 
     refuse_overwrite([arguments.report], [*arguments.files, arguments.config])
     config = load_source_config(arguments)
@@ -22,8 +22,8 @@ def run(arguments: argparse.Namespace) -> int:
     result = survey(table, config)
     print(to_json(result.summary()) if arguments.json else result.text())
     if arguments.report:
-        from monitord.analysis.replay_output import replacing
-        from monitord.analysis.survey_page import render_page
+        from monitord.analysis.inspect.page import render_page
+        from monitord.analysis.replay.output import replacing
 
         with replacing(arguments.report) as path:
             path.write_text(render_page(title_of(arguments.files), table, config, result), encoding="utf-8")

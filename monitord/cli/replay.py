@@ -20,9 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from tqdm import tqdm
 
-    from monitord.analysis.replay import Replay
-    from monitord.analysis.replay_output import ScoresFile, open_output
-    from monitord.analysis.replay_summary import Tally, summarise
+    from monitord.analysis.replay.output import ScoresFile, open_output
+    from monitord.analysis.replay.run import Replay
+    from monitord.analysis.replay.summary import Tally, summarise
 
     refuse_overwrite([arguments.output, arguments.report], [*arguments.files, arguments.config])
     config = load_source_config(arguments, arguments.model)
@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
         if table:
             consumers.append(ScoresFile(table, replay, history.spellings).write)
         if page:
-            from monitord.analysis.replay_report import Report
+            from monitord.analysis.replay.report import Report
 
             report = Report(replay, history.start, history.end)
             consumers.append(report.add)

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 
 from monitord.durations import DAY, format_duration, parse_duration
 from monitord.errors import UserError
-from monitord.history.options import TableOptions
+from monitord.sources.files.options import TableOptions
 
 if TYPE_CHECKING:
     from monitord.config.root import Config
-    from monitord.history.table import Table
     from monitord.samples import Samples
+    from monitord.sources.files.table import Table
 
 _ROLES = ("time", "host", "group", "label")
 
@@ -64,7 +64,7 @@ def load_table(arguments: argparse.Namespace, config: Config, files: Sequence[Pa
     """All of `files`, or of the source that the flags choose."""
     from dataclasses import replace
 
-    from monitord.history.table import join_samples, read_table
+    from monitord.sources.files.table import join_samples, read_table
 
     if not files and _wants_prometheus(arguments):
         history = _prometheus_history(arguments, config)
@@ -76,7 +76,7 @@ def load_table(arguments: argparse.Namespace, config: Config, files: Sequence[Pa
 @contextmanager
 def open_history(arguments: argparse.Namespace, config: Config) -> Iterator[History]:
     """The source that the flags choose, in chunks."""
-    from monitord.history.table import open_in_time_order
+    from monitord.sources.files.table import open_in_time_order
 
     if _wants_prometheus(arguments):
         yield _prometheus_history(arguments, config)
@@ -136,7 +136,7 @@ def _table_options(arguments: argparse.Namespace) -> TableOptions:
 
 
 def _prometheus_history(arguments: argparse.Namespace, config: Config) -> History:
-    from monitord.history.prometheus import default_step, read_history
+    from monitord.sources.prometheus import default_step, read_history
 
     since, until = 14 * DAY if arguments.since is None else arguments.since, arguments.until or 0.0
     if since <= until:

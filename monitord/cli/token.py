@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _init(arguments: argparse.Namespace) -> None:
-    from monitord.server.tokens import new_key
+    from monitord.server.http.tokens import new_key
 
     if arguments.key_file.exists():
         raise UserError(f"{arguments.key_file} exists, and replacing a key would void its tokens; choose a new name")
@@ -61,7 +61,7 @@ def _init(arguments: argparse.Namespace) -> None:
 
 def _create(arguments: argparse.Namespace) -> None:
     from monitord.durations import parse_duration
-    from monitord.server import tokens
+    from monitord.server.http import tokens
 
     rights, now = tuple(dict.fromkeys(arguments.right or ["write"])), time.time()
     if arguments.host is not None and rights != ("write",):
@@ -75,7 +75,7 @@ def _create(arguments: argparse.Namespace) -> None:
 
 def _show(arguments: argparse.Namespace) -> None:
     from monitord.secrets import read_token
-    from monitord.server.tokens import claims_of
+    from monitord.server.http.tokens import claims_of
     from monitord.units import format_time
 
     claims = claims_of(read_token(arguments.token_file))
@@ -87,7 +87,7 @@ def _show(arguments: argparse.Namespace) -> None:
 
 
 def _revoke(arguments: argparse.Namespace) -> None:
-    from monitord.server.tokens import is_id
+    from monitord.server.http.tokens import is_id
 
     if arguments.id is not None and not is_id(arguments.id):
         raise UserError("--id takes 16 hexadecimal digits, which `monitord token show FILE` prints")

@@ -10,14 +10,14 @@ from monitord.config.root import Config
 from monitord.detect.arrays import State
 from monitord.detect.engine import Engine
 from monitord.detect.verdicts import Ending
-from monitord.server import saved
-from monitord.server.alert_series import AlertSeries, Links
-from monitord.server.capacity import Size
-from monitord.server.delivery import Delivery
-from monitord.server.host_series import HostSeries
+from monitord.server.metrics.alert_series import AlertSeries, Links
+from monitord.server.metrics.host_series import HostSeries
 from monitord.server.part import Part
-from monitord.server.roster import Record, Roster
-from monitord.server.store import ALERTS, CURRENT, PREVIOUS, Store
+from monitord.server.storage import saved
+from monitord.server.storage.store import ALERTS, CURRENT, PREVIOUS, Store
+from monitord.sources.capacity import Size
+from monitord.sources.delivery import Delivery
+from monitord.sources.roster import Record, Roster
 
 log = logging.getLogger(__name__)
 

@@ -17,14 +17,15 @@ from monitord.detect.engine import Engine
 from monitord.durations import format_duration
 from monitord.errors import UserError
 from monitord.samples import Samples
-from monitord.server import health, preflight
-from monitord.server.alert_series import Links
+from monitord.server import preflight
 from monitord.server.core import Core
-from monitord.server.front import Front, stream_metrics
-from monitord.server.ingest import Ingest
+from monitord.server.http.listener import Front, stream_metrics
+from monitord.server.metrics import health
+from monitord.server.metrics.alert_series import Links
 from monitord.server.part import PartFactory, Right, Route
-from monitord.server.roster import Roster
-from monitord.server.store import PATIENCE, Store, state_folder
+from monitord.server.storage.store import PATIENCE, Store, state_folder
+from monitord.sources.push.ingest import Ingest
+from monitord.sources.roster import Roster
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ import logging
 import math
 import time
 
-from monitord import notify
+from monitord import systemd
 from monitord.detect.engine import Engine
 from monitord.detect.inbox import tick_of
 from monitord.durations import MINUTE, format_duration
@@ -21,7 +21,7 @@ _GRACE_SHARE, _LONGEST_GRACE = 0.05, 0.25  # for samples that are on their way w
 class IntervalLoop:
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
-        self._period = notify.watchdog_period()
+        self._period = systemd.watchdog_period()
         self._alive_at, self._fed_at = time.monotonic(), -math.inf
         self._last_interval = daemon.config.interval
 
@@ -95,4 +95,4 @@ class IntervalLoop:
         self._alive_at = time.monotonic()
         if self._period and self._alive_at - self._fed_at >= self._period / 2:
             self._fed_at = self._alive_at
-            notify.watchdog()
+            systemd.watchdog()

@@ -16,7 +16,7 @@ from monitord.detect.arrays import State
 from monitord.detect.engine import Engine
 from monitord.detect.verdicts import Event, Verdicts
 from monitord.samples import Samples
-from monitord.server.tokens import Right as Right
+from monitord.server.http.tokens import Right as Right
 
 T = TypeVar("T")
 

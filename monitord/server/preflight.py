@@ -6,9 +6,9 @@ from typing import NamedTuple
 from monitord.config.root import Config
 from monitord.config.server import TlsConfig, is_loopback
 from monitord.errors import UserError
-from monitord.history.prometheus.source import Source
 from monitord.secrets import secret_path
-from monitord.server.gate import Gate
+from monitord.server.http.access import Gate
+from monitord.sources.prometheus.source import Source
 
 
 class Security(NamedTuple):

@@ -10,15 +10,15 @@ from collections.abc import Callable, Sequence
 
 import uvloop
 
-from monitord import __version__, notify
+from monitord import __version__, systemd
 from monitord.config.root import Config
 from monitord.durations import format_duration
 from monitord.errors import UserError
 from monitord.server.daemon import Daemon
-from monitord.server.feed import PrometheusFeed
 from monitord.server.intervals import IntervalLoop
 from monitord.server.operations import Operations
 from monitord.server.part import PartFactory
+from monitord.server.polling.poller import PrometheusFeed
 
 log = logging.getLogger(__name__)
 
@@ -45,14 +45,14 @@ async def _serve(load: Callable[[], Config], extra_parts: Sequence[PartFactory])
     log.info(
         "monitord %s on %s/, scoring every %s; state in %s", __version__, daemon.local_url, every, daemon.state_dir
     )
-    notify.ready()
+    systemd.ready()
 
     jobs = [_work(daemon, intervals), _reload(daemon, load, hangup), _save(daemon), _sweep(daemon)]
     tasks = [asyncio.create_task(job) for job in jobs]
     for task in tasks:
         task.add_done_callback(lambda task: None if task.cancelled() or not task.exception() else stop.set())
     await stop.wait()
-    notify.stopping()
+    systemd.stopping()
     for task in tasks:
         task.cancel()
     for result in await asyncio.gather(*tasks, return_exceptions=True):
@@ -69,7 +69,7 @@ async def _work(daemon: Daemon, intervals: IntervalLoop) -> None:
 async def _reload(daemon: Daemon, load: Callable[[], Config], hangup: asyncio.Event) -> None:
     while await hangup.wait():
         hangup.clear()
-        notify.reloading()
+        systemd.reloading()
         try:
             await daemon.reload(await asyncio.to_thread(load))
         except Exception as error:  # no file may end the service
@@ -78,7 +78,7 @@ async def _reload(daemon: Daemon, load: Callable[[], Config], hangup: asyncio.Ev
         else:
             daemon.health.reloaded = True
             log.info("reloaded")
-        notify.ready()
+        systemd.ready()
 
 
 async def _save(daemon: Daemon) -> None:

@@ -7,8 +7,8 @@ from itertools import groupby
 import numpy as np
 import pytest
 
-from monitord.analysis.replay import Rows
-from monitord.analysis.replay_summary import Catch, Tally
+from monitord.analysis.replay.run import Rows
+from monitord.analysis.replay.summary import Catch, Tally
 from monitord.analysis.simulator import FEATURES, MONDAY, Fault, Fleet
 from monitord.cli import main
 from monitord.config.loader import load_config
@@ -83,7 +83,7 @@ def test_cutting_off_the_end_changes_no_earlier_score(replay, fleet, model):
 
 def test_the_size_of_chunks_changes_neither_scores_nor_summary(replay, fleet, monkeypatch, capsys):
     whole, summary = replay(*fleet), capsys.readouterr().out
-    monkeypatch.setattr("monitord.history.table._CHUNK_CELLS", 1)
+    monkeypatch.setattr("monitord.sources.files.table._CHUNK_CELLS", 1)
     assert_same_scores(replay(*fleet), whole)
     assert capsys.readouterr().out == summary
 

@@ -13,9 +13,10 @@ import pytest
 
 from monitord.config.root import Config
 from monitord.errors import UserError
-from monitord.server import preflight, tokens
-from monitord.server.gate import Gate
-from monitord.server.refusals import Refusal
+from monitord.server import preflight
+from monitord.server.http import tokens
+from monitord.server.http.access import Gate
+from monitord.sources.refusals import Refusal
 from tests.server.fleets import connect, raw_post
 from tests.support.client import report
 from tests.support.credentials import make_certificate, make_key, make_token

@@ -10,8 +10,8 @@ from itertools import pairwise
 
 import pytest
 
-from monitord.server.decoding import MAX_BODY
-from monitord.server.pacing import Pacer
+from monitord.server.http.pacing import Pacer
+from monitord.sources.push.decoding import MAX_BODY
 from tests.server.fleets import connect, numbered, raw_post
 from tests.support.client import report
 from tests.support.machine import free_port

@@ -14,13 +14,13 @@ from monitord.detect.hosts import Status
 from monitord.detect.verdicts import Reason
 from monitord.features import CATALOGUE
 from monitord.samples import Samples
-from monitord.server import health
-from monitord.server.alert_series import MOST_DETAILED, Links
 from monitord.server.core import Core
-from monitord.server.host_series import HostSeries
-from monitord.server.ingest import Ingest
-from monitord.server.roster import Roster
-from monitord.server.store import Store
+from monitord.server.metrics import health
+from monitord.server.metrics.alert_series import MOST_DETAILED, Links
+from monitord.server.metrics.host_series import HostSeries
+from monitord.server.storage.store import Store
+from monitord.sources.push.ingest import Ingest
+from monitord.sources.roster import Roster
 from tests.support.client import Metrics
 from tests.support.machine import program
 

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from monitord.server import snapshot
+from monitord.server.storage import snapshot
 from tests.server.fleets import FAST, PEERS, Peers, flagged, numbered, silent, wait_for_intervals
 from tests.support.client import report
 from tests.support.waiting import eventually

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from monitord.config.root import Config
 from monitord.detect.engine import Engine
-from monitord.server.decoding import MAX_SAMPLES
-from monitord.server.ingest import Ingest
-from monitord.server.refusals import Refusal
-from monitord.server.roster import Roster
+from monitord.sources.push.decoding import MAX_SAMPLES
+from monitord.sources.push.ingest import Ingest
+from monitord.sources.refusals import Refusal
+from monitord.sources.roster import Roster
 
 NOW = 1_800_000_005.0
 

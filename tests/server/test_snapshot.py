@@ -18,9 +18,9 @@ from monitord.config.server import ServerConfig
 from monitord.detect.engine import Engine
 from monitord.errors import UserError
 from monitord.samples import Samples
-from monitord.server import saved, snapshot
-from monitord.server.disk import Disk
-from monitord.server.store import CURRENT, PREVIOUS, Store, state_folder
+from monitord.server.storage import saved, snapshot
+from monitord.server.storage.disk import Disk
+from monitord.server.storage.store import CURRENT, PREVIOUS, Store, state_folder
 
 numeric = arrays.arrays(
     st.sampled_from(["?", "i1", "u2", "i8", "f2", "f4", "f8"]), arrays.array_shapes(min_dims=0, min_side=0)

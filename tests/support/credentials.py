@@ -4,7 +4,7 @@ import ssl
 import subprocess
 import time
 
-from monitord.server import tokens
+from monitord.server.http import tokens
 from tests.support.machine import program
 
 

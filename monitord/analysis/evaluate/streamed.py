@@ -1,0 +1,78 @@
+"""`adaptive` as a candidate. It judges a host by its own past, so the real engine runs over the whole table."""
+
+import math
+
+import numpy as np
+from msgspec import structs
+
+from monitord.analysis.evaluate.candidates import Candidate, outcome_of
+from monitord.analysis.evaluate.splits import Split
+from monitord.analysis.evaluate.thresholds import sweep
+from monitord.config.root import Config
+from monitord.detect.adaptive.tuning import score_of, threshold_for
+from monitord.detect.arrays import Floats
+from monitord.detect.engine import Engine
+from monitord.detect.inbox import tick_of
+from monitord.durations import Duration
+from monitord.samples import Samples
+from monitord.sources.files.table import Table
+
+_BUDGETS = 0.001, 24.0  # what `false_alarm_budget` accepts
+_MOST_RUNS = 3
+_LEAST_GAIN = 0.01  # in F1, for which another run is worth its time
+_CHUNK_VALUES = 1_000_000
+
+
+def adaptive_candidate(split: Split, config: Config) -> Candidate:
+    """Every interval is scored before it is learnt, so no later set bears on an earlier one's scores.
+
+    The budget also steers what the model learns, so one run's scores only suggest a better budget.
+    Each suggestion gets a run of its own, and the figures are those of the best run.
+    """
+    budgets = np.unique([float(f"{budget:.2g}") for budget in np.geomspace(*_BUDGETS, 1000)])
+    budget, runs = config.detection_for("").false_alarm_budget, dict[float, Candidate]()
+    while budget not in runs and len(runs) < _MOST_RUNS:
+        run = runs[budget] = _run(split, config, budget)
+        cuts = np.array([score_of(threshold_for(other) / threshold_for(budget)) for other in budgets])
+        curve = sweep(run.validation_levels, split.truth[split.validation], among=-cuts)
+        if curve.f1.max() > run.validation.f1 + _LEAST_GAIN:
+            budget = float(budgets[curve.peak])
+    return max(runs.values(), key=lambda run: run.validation.f1)
+
+
+def _run(split: Split, config: Config, budget: float) -> Candidate:
+    levels = -_scores(split.table, _with_adaptive(config, split.table.interval or config.interval, budget))
+    validation, threshold = levels[split.validation], math.nextafter(-1, 0)  # a score of 1 or more
+    outcome = outcome_of(split, split.validation, validation, threshold)
+    return Candidate("adaptive", levels.__getitem__, threshold, validation, outcome, {"false_alarm_budget": budget})
+
+
+def _with_adaptive(config: Config, interval: float, budget: float) -> Config:
+    groups = {
+        name: structs.replace(group, detection=structs.replace(group.detection, model=None, false_alarm_budget=None))
+        for name, group in config.groups.items()
+    }
+    detection = structs.replace(config.detection, model="adaptive", false_alarm_budget=budget)
+    return structs.replace(config, interval=Duration(interval), detection=detection, groups=groups)
+
+
+def _scores(table: Table, config: Config) -> Floats:
+    """[N]: for each row, its host's score in its interval. The engine never sees a label."""
+    assert table.times is not None
+    engine, scores = Engine(config), np.full(len(table.times), np.nan)
+    order = np.argsort(table.times, kind="stable")
+    ticks = tick_of(table.times[order], config.interval)
+    starts = np.unique(np.searchsorted(ticks, ticks[:: max(_CHUNK_VALUES // len(table.features), 1)]))[1:]
+    for rows, own in zip(np.split(order, starts), np.split(ticks, starts), strict=True):
+        hosts = table.host_index[rows]
+        engine.add(Samples(table.hosts, table.groups, table.features, hosts, table.times[rows], table.values[rows]))
+        slots = np.array([engine.hosts.slots.get(name, -1) for name in table.hosts])[hosts]
+        for block in engine.advance(float(own[-1] + 1) * config.interval):
+            first = int(tick_of(block.times[0], config.interval))
+            begin, end = np.searchsorted(own, (first, first + len(block.times)))
+            place = np.full(len(engine.hosts.names), -1)
+            place[block.slots] = np.arange(len(block.slots))
+            members = begin + np.flatnonzero(place[slots[begin:end]] >= 0)
+            scores[rows[members]] = block.score[own[members] - first, place[slots[members]]]
+        engine.take_events()
+    return scores

@@ -1,0 +1,1 @@
+"""`monitord inspect`: each feature's distribution."""

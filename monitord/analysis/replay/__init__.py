@@ -1,0 +1,1 @@
+"""`monitord replay`: the daemon's engine over past samples."""

@@ -1,1 +1,0 @@
-"""Turns files and Prometheus queries into samples."""

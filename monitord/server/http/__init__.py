@@ -1,0 +1,1 @@
+"""The listening socket, its routes, and who may use them."""

@@ -1,0 +1,215 @@
+"""The listening socket and the routes: rights, errors and TLS are handled here, once for all."""
+
+import asyncio
+import contextlib
+import logging
+import resource
+import ssl
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
+
+from aiohttp import web
+
+from monitord.config.root import Config
+from monitord.durations import DAY
+from monitord.errors import UserError
+from monitord.server.http.access import Grant
+from monitord.server.http.connection import Connection, Connections
+from monitord.server.part import Right, Route
+from monitord.server.preflight import Security
+from monitord.sources.push.decoding import MAX_BODY
+from monitord.sources.push.ingest import Ingest
+from monitord.sources.refusals import Refusal
+from monitord.wire import SAMPLES_PATH
+
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+_SPARE_FILES = 64  # for snapshots, the incident database and queries
+_SAFE_HEADERS = {
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+_EXPOSITION = "text/plain; version=0.0.4; charset=utf-8"
+
+# aiohttp logs a malformed request with its text, which may hold a token. Errors of handlers are logged below.
+_protocol_log = logging.getLogger(f"{__name__}.protocol")
+_protocol_log.disabled = True
+log = logging.getLogger(__name__)
+
+
+class Front:
+    def __init__(self, ingest: Ingest, config: Config, security: Security) -> None:
+        self._ingest = ingest
+        self._connections = Connections(ingest, self._new_handler, _raise_file_limit() - _SPARE_FILES)
+        self.configure(config, security)
+
+    def configure(self, config: Config, security: Security) -> None:
+        self._config, self._security = config, security
+        self._connections.configure(config, security.gate)
+
+    async def start(self, routes: Iterable[Route], probes: dict[str, Callable[[], bool]]) -> int:
+        """Returns the port. `probes` are open to all, since load balancers have no token, and say only yes or no."""
+        app = web.Application(middlewares=[self._answer], client_max_size=1024**2)
+        app.on_response_prepare.append(_add_safe_headers)
+        table: list[tuple[str, str, Handler]] = [("POST", SAMPLES_PATH, self._take_samples)]
+        table += [(route.method, route.path, partial(self._guard, route)) for route in routes]
+        table += [("GET", path, partial(_probe, check)) for path, check in probes.items()]
+        for prefix in dict.fromkeys(("", self._config.server.path_prefix)):
+            app.add_routes(web.route(method, prefix + path, handler) for method, path, handler in table)
+            if prefix:
+                app.router.add_get(prefix, partial(_redirect, prefix + "/"))
+        self._runner = web.AppRunner(
+            app,
+            access_log=None,
+            logger=_protocol_log,
+            auto_decompress=False,
+            keepalive_timeout=DAY,  # `Connections` keeps the deadlines
+            shutdown_timeout=1,
+        )
+        await self._runner.setup()
+        return await self._listen()
+
+    async def stop(self) -> None:
+        self._server.close()
+        for connection in list(self._connections.open):
+            connection.end()
+        await self._runner.cleanup()
+
+    def sweep(self) -> None:
+        self._connections.sweep()
+
+    def allows(self, request: web.Request, right: Right) -> bool:
+        with contextlib.suppress(Refusal):
+            self._admit(request, right)
+            return True
+        return False
+
+    async def _listen(self) -> int:
+        host, port = self._config.server.address
+        if tls := self._security.tls:
+            tls.sni_callback = self._use_latest_certificate
+        try:
+            self._server = await asyncio.get_running_loop().create_server(
+                partial(Connection, self._connections),
+                host or None,
+                port,
+                backlog=4096,
+                ssl=tls,
+                ssl_handshake_timeout=min(self._connections.request_time, 10) if tls else None,
+            )
+        except OSError as error:
+            raise UserError(f"cannot listen on {self._config.server.listen}: {error.strerror}; see --listen") from None
+        return int(self._server.sockets[0].getsockname()[1])
+
+    def _use_latest_certificate(self, client: ssl.SSLObject | ssl.SSLSocket, *_: object) -> None:
+        client.context = self._security.tls or client.context
+
+    def _new_handler(self) -> asyncio.Protocol:
+        assert self._runner.server
+        return self._runner.server()
+
+    def _admit(self, request: web.Request, right: Right) -> Grant:
+        version = "{}.{}".format(*request.version)
+        grant = self._security.gate.admit(request.method, version, request.headers, right, time.time())
+        if connection := _connection_of(request):
+            connection.admitted()
+        return grant
+
+    @web.middleware
+    async def _answer(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if connection := _connection_of(request):
+            # Time to work and to be read. A body that stalls is refused sooner, with a reason.
+            connection.deadline = time.monotonic() + 2 * self._connections.request_time
+        try:
+            response = await handler(request)
+        except Refusal as refusal:
+            response = web.json_response({"error": str(refusal)}, status=refusal.status, headers=refusal.headers)
+        except UserError as error:
+            response = web.json_response({"error": str(error)}, status=400)
+        except (web.HTTPException, ConnectionError):
+            raise
+        except Exception:
+            log.exception("%s %r failed", request.method, request.path)
+            response = web.json_response({"error": "internal error; see the daemon's log"}, status=500)
+        if connection and request.content.is_eof():
+            await response.prepare(request)
+            await response.write_eof()
+            connection.rest()
+        return response
+
+    async def _guard(self, route: Route, request: web.Request) -> web.StreamResponse:
+        self._admit(request, route.right)
+        return await route.handler(request)
+
+    async def _take_samples(self, request: web.Request) -> web.StreamResponse:
+        try:
+            self._admit(request, "write")
+            body = await self._read_body(request)
+            grant = self._admit(request, "write")  # again, since a reload may have revoked the token meanwhile
+        except Refusal as refusal:
+            self._ingest.count(refusal)
+            raise
+        self._ingest.accept(body, grant.host, time.time())
+        return web.Response(status=204)
+
+    async def _read_body(self, request: web.Request) -> bytearray:
+        if request.headers.get("Content-Encoding", "identity").lower() != "identity":
+            raise Refusal("compressed", "a compressed body is not accepted; send plain JSON")
+        pool, body = self._connections, bytearray()
+        try:
+            async with asyncio.timeout(pool.request_time):
+                while max(len(body), request.content_length or 0) <= MAX_BODY:
+                    if not (chunk := await request.content.readany()):
+                        return body
+                    pool.reserve(len(chunk))
+                    body += chunk
+        except TimeoutError:
+            raise Refusal("timeout", f"the body did not arrive within {pool.request_time:g}s") from None
+        except web.RequestPayloadError:
+            raise Refusal("malformed", "the body's chunks are not valid HTTP") from None
+        finally:
+            pool.reserve(-len(body))
+        raise Refusal("too_large", f"a body takes at most {MAX_BODY >> 20} MiB; send fewer samples at a time")
+
+
+async def stream_metrics(request: web.Request, pieces: list[bytes]) -> web.StreamResponse:
+    """Piece by piece, so that readers share one copy and samples get their turn in between."""
+    response = web.StreamResponse(headers={"Content-Type": _EXPOSITION})
+    response.content_length = sum(map(len, pieces))
+    await response.prepare(request)
+    batch: list[bytes] = []
+    for piece in pieces if request.method != "HEAD" else ():
+        batch.append(piece)
+        if sum(map(len, batch)) >= 65_536:
+            await response.write(b"".join(batch))
+            await asyncio.sleep(0)
+            batch.clear()
+    await response.write_eof(b"".join(batch))
+    return response
+
+
+async def _probe(check: Callable[[], bool], request: web.Request) -> web.Response:
+    return web.Response(text="OK\n") if check() else web.Response(text="the interval loop has stalled\n", status=503)
+
+
+async def _redirect(location: str, request: web.Request) -> web.Response:
+    return web.Response(status=302, headers={"Location": location})
+
+
+async def _add_safe_headers(request: web.Request, response: web.StreamResponse) -> None:
+    for name, value in _SAFE_HEADERS.items():
+        response.headers.setdefault(name, value)
+
+
+def _connection_of(request: web.Request) -> Connection | None:
+    protocol = request.transport and request.transport.get_protocol()
+    return protocol if isinstance(protocol, Connection) else None
+
+
+def _raise_file_limit() -> int:
+    """Each agent holds a connection, and the usual soft limit is 1,024."""
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    return hard

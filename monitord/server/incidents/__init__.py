@@ -1,0 +1,1 @@
+"""Incidents, and what operators do about them."""

@@ -1,0 +1,208 @@
+"""Accept, forget and maintenance. Each is written to a journal before it is applied or acknowledged.
+
+A snapshot holds the number of the last action applied, so a start does again whatever came after it.
+"""
+
+import asyncio
+import glob
+import logging
+import re
+from collections.abc import Sequence
+from fnmatch import translate
+from sqlite3 import Connection
+from typing import Literal
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from monitord.detect.arrays import State
+from monitord.detect.engine import Engine, Maintenance
+from monitord.detect.hosts import Status
+from monitord.detect.verdicts import Event
+from monitord.durations import HOUR
+from monitord.errors import UserError
+from monitord.server.part import Runtime
+from monitord.server.storage.database import Database
+from monitord.server.ui.views import NotFoundError, Target, Window
+
+log = logging.getLogger(__name__)
+
+Kind = Literal["accept", "forget", "maintenance", "end_maintenance"]
+MOST_WINDOWS = 1000
+_OWED_FOR = HOUR
+
+
+class Action(Struct, omit_defaults=True):
+    kind: Kind
+    time: float
+    target: Target
+    hosts: list[str] = []
+    leading: dict[str, str] = {}  # for accept: the leading feature of each host that was flagged
+    until: float = 0
+    reason: str = ""
+
+
+class Actions:
+    def __init__(self, daemon: Runtime, database: Database) -> None:
+        self.caught_up = False
+        self._daemon, self._database = daemon, database
+        self._windows: list[Window] = []
+        self._applied = 0
+        self._owed: dict[str, str] = {}
+        self._owed_until = 0.0
+        self._turn = asyncio.Lock()
+
+    def windows(self) -> list[Window]:
+        now = self._daemon.now()
+        return [window for window in self._windows if window.until > now]
+
+    def state(self) -> State:
+        return {"applied": self._applied, "windows": msgspec.to_builtins(self.windows()), "owed": dict(self._owed)}
+
+    def restore(self, engine: Engine, state: State | None) -> None:
+        if state:
+            self._applied, self._windows = state["applied"], msgspec.convert(state["windows"], list[Window])
+            self._owed = dict(state["owed"])
+        self._owed_until = self._daemon.now() + _OWED_FOR
+        self._cover(engine)
+
+    def missed(self) -> list[tuple[int, Action]]:
+        """The journal after the last action applied. Blocks."""
+        sql = "SELECT number, action FROM actions WHERE number > ? ORDER BY number"
+        rows = self._database.read(lambda connection: connection.execute(sql, (self._applied,)).fetchall())
+        return [(number, msgspec.json.decode(text, type=Action)) for number, text in rows]
+
+    def redo(self, engine: Engine, missed: Sequence[tuple[int, Action]]) -> None:
+        """Spares a host that has been heard since it was forgotten, or has fallen sick since it was accepted."""
+        hosts, now = engine.hosts, self._daemon.now()
+        for number, action in missed:
+            later = hosts.last_heard if action.kind == "forget" else hosts.alert_since
+            limit = action.time + engine.config.interval
+            action.hosts = [
+                name for name in action.hosts if name in hosts.slots and not later[hosts.slots[name]] > limit
+            ]
+            if action.kind == "accept":
+                self._owe(engine, action)
+            self._apply(engine, number, action)
+        if missed:
+            self._owed_until = now + _OWED_FOR
+            self._cover(engine)
+        self.caught_up = True
+
+    def settle(self, engine: Engine, events: Sequence[Event]) -> Sequence[Event]:
+        """Accepts again the hosts whose accepted change has come back as an alert, and leaves out those alerts."""
+        if self._owed and self._daemon.now() > self._owed_until:
+            self._owed = {}
+        if not self._owed:
+            return events
+        raised = [event.host for event in events if event.kind == "alert" and event.host in self._owed]
+        owed = {name for name, feature in _leading(engine, raised).items() if self._owed.pop(name) == feature}
+        engine.accept(owed, self._daemon.now())
+        return [event for event in events if event.host not in owed]
+
+    async def catch_up(self) -> None:
+        """For a journal that could not be read at the start."""
+        async with self._turn:
+            if not self.caught_up:
+                missed = await asyncio.to_thread(self.missed)
+                await self._daemon.call(lambda engine: self.redo(engine, missed), changes=bool(missed))
+
+    async def take(self, kind: Kind, target: Target, duration: float = 0, reason: str = "") -> Action:
+        """Returns once the action is on the disk and in force. A client that hangs up does not cut it in half."""
+        return await asyncio.shield(self._take(kind, target, duration, reason))
+
+    async def _take(self, kind: Kind, target: Target, duration: float, reason: str) -> Action:
+        await self.catch_up()
+        async with self._turn:
+            now = self._daemon.now()
+            action = Action(kind, now, target, until=now + duration, reason=reason)
+            await self._daemon.call(lambda engine: self._resolve(engine, action))
+            number = await asyncio.to_thread(self._database.write, lambda connection: self._journal(connection, action))
+
+            def apply(engine: Engine) -> None:
+                self._apply(engine, number, action)
+                if kind in ("maintenance", "end_maintenance"):
+                    self._cover(engine)
+
+            await self._daemon.call(apply, changes=True)
+        log.info("%s of %s: %d host(s)", kind.replace("_", " "), target, len(action.hosts))
+        if kind == "accept":
+            await self._daemon.save()  # the journal can name the hosts, but only a snapshot holds their new normal
+        return action
+
+    def _resolve(self, engine: Engine, action: Action) -> None:
+        hosts, target = engine.hosts, action.target
+        action.hosts = _members(engine, target)
+        if action.kind == "end_maintenance":
+            if not any(window.target == target for window in self.windows()):
+                others = [str(w.target) for w in self.windows() if target.host and w.target.covers(engine, target.host)]
+                hint = f"; it is covered by the one for {' and '.join(others)}" if others else ""
+                raise NotFoundError(f"there is no maintenance window for {target}{hint}")
+        elif not action.hosts and not (action.kind == "maintenance" and target.pattern):
+            raise NotFoundError(f"no host matches {target}" if target.pattern else f"{target} is not known")
+        elif action.kind == "accept":
+            action.leading = _leading(engine, action.hosts)
+        elif action.kind == "forget" and not target.host:
+            action.hosts = [name for name in action.hosts if hosts.status[hosts.slots[name]] == Status.SILENT]
+            if not action.hosts:
+                raise NotFoundError(f"no silent host matches {target}; a live one is forgotten only by its full name")
+        elif action.kind == "maintenance" and sum(w.target != target for w in self.windows()) >= MOST_WINDOWS:
+            raise UserError(f"there are {MOST_WINDOWS} maintenance windows already; use a pattern or a group")
+
+    def _journal(self, connection: Connection, action: Action) -> int:
+        # Numbered by the clock, so that the numbers still rise in a database that was begun anew.
+        number = max(self._applied + 1, int(action.time * 1e6))
+        text = msgspec.json.encode(action).decode()
+        connection.execute("INSERT INTO actions VALUES (?, ?, ?)", (number, action.until, text))
+        return number
+
+    def _apply(self, engine: Engine, number: int, action: Action) -> None:
+        if action.kind == "accept":
+            engine.accept(action.hosts, action.time)
+        elif action.kind == "forget":
+            engine.forget(action.hosts, action.time)
+        else:
+            others = [window for window in self.windows() if window.target != action.target]
+            self._windows = [*others, Window(action.target, action.time, action.until, action.reason)]
+        self._applied = number
+
+    def _owe(self, engine: Engine, action: Action) -> None:
+        """A snapshot from before the alert has not seen the change, so accepting now would accept the old normal."""
+        if self._daemon.now() - action.time < engine.config.detection_for("").absorb_after:
+            flagged = _leading(engine, action.hosts)
+            self._owed |= {name: feature for name, feature in action.leading.items() if name not in flagged}
+
+    def _cover(self, engine: Engine) -> None:
+        windows = [
+            Maintenance(
+                glob.escape(w.target.host) if w.target.host else w.target.pattern or "*", w.target.group, w.until
+            )
+            for w in self.windows()
+        ]
+        engine.set_maintenance(windows, self._daemon.now())
+
+
+def prune(connection: Connection, before: float) -> None:
+    """Only from the oldest on, since a later action may end an earlier one's window."""
+    first_kept = "SELECT coalesce(min(number), 9e18) FROM actions WHERE until >= ?"
+    connection.execute(f"DELETE FROM actions WHERE number < ({first_kept})", (before,))
+
+
+def _members(engine: Engine, target: Target) -> list[str]:
+    hosts = engine.hosts
+    if target.host:
+        return [target.host] if target.host in hosts.slots and target.covers(engine, target.host) else []
+    names = list(hosts.slots)
+    if target.group:
+        group = engine.groups.get(target.group)
+        names = [hosts.names[slot] for slot in group.members.slots.tolist()] if group else []
+    return sorted(filter(re.compile(translate(target.pattern)).match, names) if target.pattern else names)
+
+
+def _leading(engine: Engine, names: Sequence[str | None]) -> dict[str, str]:
+    """The leading feature of those hosts that are flagged."""
+    hosts = engine.hosts
+    slots = np.array([hosts.slots[name] for name in names if name in hosts.slots], np.intp)
+    explained = engine.explain(slots[hosts.alert[slots]], 1)
+    return {hosts.names[slot]: reasons[0].feature.name for slot, reasons in explained.items() if reasons}

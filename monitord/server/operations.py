@@ -1,0 +1,97 @@
+"""Wires the operator's side into the daemon."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from prometheus_client import Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+
+from monitord.detect.arrays import State
+from monitord.detect.engine import Engine
+from monitord.detect.verdicts import Event, Verdicts
+from monitord.server.incidents.actions import Actions
+from monitord.server.incidents.records import Records
+from monitord.server.part import Part, Route, Runtime
+from monitord.server.storage.database import StorageError
+from monitord.server.ui.api import Api
+from monitord.server.ui.history import History
+from monitord.server.ui.history_file import HistoryFile
+from monitord.server.ui.pages import Pages
+
+_CHORES_EVERY = 2.0
+
+
+class Operations(Part):
+    name = "operations"
+
+    def __init__(self, daemon: Runtime) -> None:
+        super().__init__(daemon)
+        self._records = Records(daemon)
+        self._records.database.refuse_newer()
+        self._actions = Actions(daemon, self._records.database)
+        self._history, self._history_file = History(), HistoryFile(daemon.state_dir)
+        self._engine: Engine | None = None  # for `close`
+        self._api = Api(daemon, self._actions, self._records)
+        self._pages = Pages(self._api, self._history)
+        self._chores: asyncio.Task[None] | None = None
+
+    def restore(self, engine: Engine, state: State | None) -> None:
+        self._engine = engine
+        self._history_file.load(self._history, engine)
+        self._actions.restore(engine, state)
+        with suppress(StorageError):
+            self._records.tracker.flush()
+        with suppress(StorageError):
+            self._actions.redo(engine, self._actions.missed())
+        self._records.tracker.review(engine, self.daemon.now())
+
+    def routes(self) -> Sequence[Route]:
+        return [*self._api.routes(), *self._pages.routes()]
+
+    async def warm_up(self) -> None:
+        self._chores = asyncio.create_task(self._tend())  # another part's warm-up may fill the recorder
+
+    async def run(self) -> None:
+        self._pages.warming_up = False
+        await (self._chores or self._tend())
+
+    def on_verdicts(self, engine: Engine, verdicts: Verdicts) -> None:
+        self._history.add(engine, verdicts, self.daemon.now())
+        if engine.config.operations.record_samples:
+            self._records.recorder.add(engine, verdicts)
+
+    def on_events(self, engine: Engine, events: Sequence[Event]) -> None:
+        self._records.tracker.note(self._actions.settle(engine, events))
+        for event in events:
+            if event.kind == "removed":
+                self._history.remove(event.slot, event.time)
+
+    def on_interval(self, engine: Engine, now: float) -> None:
+        self._history.keep_groups(engine.groups)
+        self._records.tracker.review(engine, now)
+
+    def state(self, engine: Engine) -> State:
+        return self._actions.state()
+
+    def collect(self) -> Iterable[Metric]:
+        healthy = GaugeMetricFamily("monitord_storage_healthy", "Whether a store can be written.", labels=["store"])
+        healthy.add_metric(["incidents"], self._records.database.healthy)
+        if not self.daemon.config.operations.record_samples:
+            return [healthy]
+        recorder = self._records.recorder
+        healthy.add_metric(["recordings"], recorder.problem is None)
+        dropped = "monitord_unrecorded_samples", "Samples that were scored but could not be recorded."
+        return [healthy, CounterMetricFamily(*dropped, value=recorder.dropped)]
+
+    def close(self) -> None:
+        self._records.tend()
+        if self._engine:
+            self._history_file.save(self._history, self._engine)
+
+    async def _tend(self) -> None:
+        while True:
+            await asyncio.to_thread(self._records.tend)
+            with suppress(StorageError):
+                await self._actions.catch_up()
+            await asyncio.sleep(_CHORES_EVERY)

@@ -1,0 +1,1 @@
+"""The daemon's side of a query API: its history first, then each interval."""

@@ -1,0 +1,275 @@
+"""A Prometheus-compatible query API as a source of the daemon's samples: first its history, then each interval."""
+
+import asyncio
+import logging
+import math
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from aiohttp import web
+from prometheus_client import Metric
+from prometheus_client.core import GaugeMetricFamily
+
+from monitord import systemd
+from monitord.config.root import Config
+from monitord.detect.arrays import State
+from monitord.detect.engine import Engine
+from monitord.durations import MINUTE, format_duration
+from monitord.errors import UserError
+from monitord.server.part import Part, Route, Runtime
+from monitord.server.polling.backfill import FINE_INTERVALS, read_chunks, use_step
+from monitord.server.polling.hosts import FedHosts
+from monitord.server.polling.new_groups import Newcomers
+from monitord.sources.prometheus.source import NODE_EXPORTER, Chunk, Source
+from monitord.units import count_of
+
+log = logging.getLogger(__name__)
+
+_PATIENCE = 2 * MINUTE  # how long agents' samples wait for a first warm start that cannot reach Prometheus
+_LONGEST_PAUSE = 30.0
+
+
+class PrometheusFeed(Part):
+    """Idle without `prometheus.url`."""
+
+    name = "prometheus"
+
+    def __init__(self, daemon: Runtime) -> None:
+        super().__init__(daemon)
+        self._source = Source(daemon.config) if daemon.config.prometheus.url else None
+        self._hosts = FedHosts(daemon.config)
+        self._newcomers = Newcomers(daemon)
+        self._fetched_until: float | None = None
+        self._warmed = False
+        self._missed: list[list[float]] = []  # stretches that have passed unread
+        self._warming = True
+        self._progress = 0.0 if self._source and daemon.config.prometheus.history else 1.0
+        self._fleet = 0
+        self._failure: str | None = None
+        self._partial = False
+        self._problems: dict[str, str] = {}
+
+    def restore(self, engine: Engine, state: State | None) -> None:
+        if not engine.hosts.slots:
+            engine.closed_until = None  # nothing was ever learnt, so all of the history is still ahead
+            return
+        self._fetched_until, self._warmed = engine.closed_until, True
+        self._newcomers.restore(engine, state["newcomers"] if state else None)
+        if state:
+            self._fetched_until, self._warmed, self._missed = state["fetched_until"], state["warmed"], state["missed"]
+            self._hosts.restore(state["hosts"], self.daemon.now())
+            self._fleet = len(state["hosts"]["heard"])
+
+    def state(self, engine: Engine) -> State:
+        if not self._source:
+            return {}
+        progress = {"fetched_until": self._fetched_until, "warmed": self._warmed, "missed": self._missed}
+        return progress | {"hosts": self._hosts.state(), "newcomers": self._newcomers.state()}
+
+    def prepare_reload(self, config: Config) -> Callable[[], None]:
+        source = Source(config) if config.prometheus.url else None
+
+        def swap() -> None:
+            previous, self._source = self._source, source
+            if previous:
+                previous.client.close()
+
+        return swap
+
+    def routes(self) -> Sequence[Route]:
+        async def show(request: web.Request) -> web.Response:
+            return web.json_response(self.describe())
+
+        return [Route("GET", "/api/v1/source", show, "read")]
+
+    def describe(self) -> dict[str, Any]:
+        fleet = count_of(self._fleet, "host")
+        summary = f"reading {fleet}"
+        if self._failure:
+            summary = self._failure
+        elif self._progress < 1:
+            summary = f"learning from history: {math.floor(self._progress * 100)}%, {fleet}"
+        elif not self.daemon.config.prometheus.live:
+            summary = f"warmed up from history; {self._hosts.matches.matched:,} of its hosts have an agent so far"
+        return {
+            "enabled": self._source is not None,
+            "url": self.daemon.config.prometheus.url,
+            "up": self._failure is None,
+            "progress": self._progress,
+            "summary": summary if self._source else "",
+            "problems": list(self._problems.values()),
+            "history_hosts": self._hosts.matches._asdict(),
+        }
+
+    def collect(self) -> Iterable[Metric]:
+        if not self._source:
+            return
+        yield GaugeMetricFamily("monitord_source_up", "Whether Prometheus answers in full.", self._failure is None)
+        yield GaugeMetricFamily("monitord_warm_start_progress_ratio", "Share of the history learnt.", self._progress)
+        healthy = GaugeMetricFamily("monitord_source_query_healthy", "0 for a faulty query.", labels=["feature"])
+        for name in dict.fromkeys([NODE_EXPORTER, *self.daemon.config.prometheus.queries, *self._problems]):
+            healthy.add_metric([name], name not in self._problems)
+        hosts = GaugeMetricFamily("monitord_warm_start_hosts", "Hosts in the history, by outcome.", labels=["outcome"])
+        for outcome, count in self._hosts.matches._asdict().items():
+            hosts.add_metric([outcome], count)
+        yield from (healthy, hosts)
+
+    def on_interval(self, engine: Engine, now: float) -> None:
+        if self._warming:
+            self._hosts.hide_past_scores(engine)
+        else:
+            self._hosts.review(engine, now)
+
+    async def warm_up(self) -> None:
+        config, began = self.daemon.config, self.daemon.now()
+        settings = config.prometheus
+        # Agents fill a gap from their own buffers.
+        if self._source and settings.history and (settings.live or not self._warmed):
+            start = self._fetched_until = max(began - settings.history, min(self._fetched_until or 0, began))
+            log.info("learning the last %s from %s", format_duration(began - start), settings.url)
+            if not settings.live:  # so that a host's history goes to the group that its agent names
+                await asyncio.sleep(min(1.5 * config.interval, _LONGEST_PAUSE))
+            await self._learn_history(start, began)
+            await self.daemon.call(lambda engine: engine.reconfigure(self.daemon.config))
+            await self.daemon.call(
+                partial(self._hosts.end_history, now=self.daemon.now(), live=settings.live), changes=True
+            )
+        self._warming, self._warmed, self._progress = False, True, 1.0
+        if self._source:
+            self._announce()
+            await self.daemon.call(lambda engine: self._hosts.review(engine, self.daemon.now()))
+            await self.daemon.save()
+
+    async def run(self) -> None:
+        try:
+            await asyncio.gather(self._poll(), self._fill_gaps(), self._newcomers.run())
+        finally:
+            if self._source:
+                self._source.client.close()
+
+    async def _learn_history(self, start: float, began: float) -> None:
+        """Intervals wait for it. It tries for ever, unless agents are waiting to be scored."""
+        pause, failing_since, told = 1.0, math.inf, 0
+        while source := self._source:
+            config = self.daemon.config
+            end = self.daemon.now() if config.prometheus.live else began
+            end, resume = end // config.interval * config.interval, self._fetched_until or start
+            try:
+                async with aclosing(read_chunks(source, config, resume, end)) as chunks:
+                    async for chunk, step in chunks:
+                        await self._learn(chunk, step, end)
+                        self._progress = min((chunk.end - start) / (end - start), 0.999)
+                        self._announce(quietly=told == (told := int(self._progress * 10)))
+                        pause, failing_since = 1.0, math.inf
+            except UserError as error:
+                if source is not self._source:  # a reload has cut the query short
+                    continue
+                self._fail(str(error))
+                failing_since = min(failing_since, self.daemon.now())
+                out_of_patience = self._warmed or self.daemon.now() - failing_since >= _PATIENCE
+                if out_of_patience and await self.daemon.call(self._hosts.has_agents):
+                    log.warning("scoring the agents' samples now; the history will be learnt once it can be read")
+                    self._missed.append([self._fetched_until or start, end])
+                    self._fetched_until = end
+                    return
+                await asyncio.sleep(pause := min(2 * pause, _LONGEST_PAUSE))
+                continue
+            # A long warm start leaves a gap of its own.
+            if not config.prometheus.live or end - resume <= FINE_INTERVALS * config.interval:
+                return
+
+    async def _learn(self, chunk: Chunk, step: float, end: float) -> None:
+        def prepare(engine: Engine) -> float:
+            use_step(engine, self.daemon.config, step)
+            return max(chunk.end, engine.closed_until or chunk.end)
+
+        until = await self.daemon.call(prepare)
+        await self._submit_history(chunk, end)
+        self._fetched_until = chunk.end
+        await self.daemon.advance(until)
+
+    async def _submit_history(self, chunk: Chunk, end: float) -> None:
+        admit = partial(self._hosts.admit_history, chunk=chunk, until=end, now=self.daemon.now())
+        samples = await self.daemon.call(admit)
+        self._take_note(chunk)
+        await self.daemon.submit(samples, chunk.labels or None, live=False)
+
+    async def _poll(self) -> None:
+        """Asks as each interval starts, which leaves the queries all of it."""
+        while True:
+            source, config = self._source, self.daemon.config
+            if source and config.prometheus.live:
+                try:
+                    chunk = await asyncio.to_thread(source.latest, self.daemon.now(), config.interval)
+                except UserError as error:
+                    if source is self._source:  # otherwise a reload has cut the query short
+                        self._fail(str(error))
+                else:
+                    await self._submit_live(chunk, config)
+            elif not self._missed:
+                self._failure = None
+            await asyncio.sleep(config.interval - self.daemon.now() % config.interval + 0.01)
+
+    async def _submit_live(self, chunk: Chunk, config: Config) -> None:
+        after_outage = self._failure is not None
+        if after_outage and self._fetched_until is not None and not self._partial:
+            self._missed.append([self._fetched_until, chunk.end - config.interval])
+        await self.daemon.call(partial(self._newcomers.notice, chunk=chunk, config=config))
+        admit = partial(self._hosts.admit_live, chunk=chunk, now=self.daemon.now(), after_outage=after_outage)
+        samples = await self.daemon.call(admit)
+        self._take_note(chunk)
+        # A slow answer counts for the interval in which it arrives, since its own has closed.
+        await self.daemon.submit(
+            replace(samples, times=np.full_like(samples.times, self.daemon.now())), chunk.labels or None
+        )
+        self._fetched_until = chunk.end
+
+    async def _fill_gaps(self) -> None:
+        """What Prometheus collected while it was out of reach is learnt beside the live samples, and never scored."""
+        while True:
+            config = self.daemon.config
+            await asyncio.sleep(config.interval)
+            if not (self._source and self._missed) or (self._failure and config.prometheus.live):
+                continue
+            gap = self._missed[0]
+            try:
+                start = max(gap[0], self.daemon.now() - config.prometheus.history)
+                async with aclosing(read_chunks(Source(config), config, start, gap[1])) as chunks:
+                    async for chunk, _ in chunks:
+                        await self._submit_history(chunk, gap[1])
+                        gap[0] = chunk.end
+                        await asyncio.sleep(config.interval)  # the engine takes each chunk before the next is queued
+                self._missed.pop(0)
+                log.info("learnt the %s that had passed unread", format_duration(max(gap[1] - start, 0)))
+            except UserError as error:
+                log.debug("cannot read a gap yet: %s", error)
+                await asyncio.sleep(_LONGEST_PAUSE)
+
+    def _take_note(self, chunk: Chunk) -> None:
+        self._fleet = len(chunk.samples.hosts)
+        problems = chunk.problems | ({"server.limits": self._hosts.refusal} if self._hosts.refusal else {})
+        for name in problems.keys() - self._problems.keys():
+            log.error("%s", problems[name])
+        self._problems, self._partial = problems, chunk.partial
+        if chunk.partial:
+            self._fail(f"{self.daemon.config.prometheus.url} gives partial answers")
+        elif self._failure:
+            self._failure = None
+            log.info("%s answers again", self.daemon.config.prometheus.url)
+            self._announce(quietly=True)
+
+    def _fail(self, cause: str) -> None:
+        if cause != self._failure:
+            self._failure = cause
+            log.error("%s; meanwhile none of its hosts falls silent", cause)
+            self._announce(quietly=True)
+
+    def _announce(self, quietly: bool = False) -> None:
+        summary = self.describe()["summary"]
+        systemd.status(summary)
+        if not quietly:
+            log.info("%s", summary)

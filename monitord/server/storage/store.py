@@ -1,0 +1,106 @@
+"""The state folder. At every moment it holds a whole snapshot, once it has held one."""
+
+import contextlib
+import fcntl
+import logging
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from monitord.config.server import ServerConfig
+from monitord.detect.arrays import State
+from monitord.errors import UserError
+from monitord.server.storage import snapshot
+from monitord.server.storage.disk import Disk
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+CURRENT, PREVIOUS, ALERTS = "snapshot", "snapshot.previous", "open-alerts"
+PATIENCE = 10.0  # seconds in which the disk takes nothing, before a file is given up
+
+
+def state_folder(server: ServerConfig) -> Path:
+    if server.state_dir:
+        return server.state_dir
+    if from_systemd := os.environ.get("STATE_DIRECTORY"):
+        return Path(from_systemd.split(":")[0])
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "monitord")
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._disk = folder, Disk(PATIENCE)
+        self.corrupt = 0
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # On the folder itself, so that it works on a read-only disk, and no file can be deleted from under it.
+            self._descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(
+                f"another monitord is using the state folder {folder}; give each its own --state-dir"
+            ) from None
+        except OSError as error:
+            raise UserError(f"cannot use the state folder {folder}: {error.strerror}; see --state-dir") from None
+
+    def load(self, build: Callable[[State], T], *names: str) -> T | None:
+        """What `build` makes of the first of these files that is sound. Those that are not are set aside."""
+        for path in (self.folder / name for name in names):
+            try:
+                with path.open("rb") as file:
+                    return build(snapshot.read(file))
+            except FileNotFoundError:
+                pass
+            except OSError as error:
+                raise UserError(f"cannot read {path}: {error.strerror}") from None
+            except snapshot.TooNew as error:
+                raise UserError(
+                    f"{path} is from a newer monitord: {error}; upgrade, or use another --state-dir"
+                ) from None
+            except (snapshot.Corrupt, LookupError, ValueError, TypeError) as error:
+                self.corrupt += 1
+                aside = path.with_name(path.name + ".corrupt")
+                log.error("%s is corrupt (%s); setting it aside as %s", path, error, aside.name)
+                with contextlib.suppress(OSError):
+                    path.replace(aside)
+        return None
+
+    def draft(self, name: str, state: State) -> int:
+        """Writes a file beside `name`, and returns its size."""
+        return self._disk.run(lambda: self._write_draft(name, state))
+
+    def publish_snapshot(self) -> None:
+        """The slow half of saving, which needs nothing of the engine."""
+        try:
+            with self._draft_of(CURRENT).open("rb") as file:
+                os.fsync(file.fileno())
+            with contextlib.suppress(FileNotFoundError):
+                (self.folder / CURRENT).replace(self.folder / PREVIOUS)
+            self._draft_of(CURRENT).replace(self.folder / CURRENT)
+            os.fsync(self._descriptor)
+        except OSError:
+            self._discard(CURRENT)
+            raise
+
+    def save_alerts(self, state: State) -> None:
+        """Not synced, so that scoring does not wait for the disk. After a power cut the snapshot's alerts serve."""
+        self.draft(ALERTS, state)
+        self._disk.run(lambda: self._draft_of(ALERTS).replace(self.folder / ALERTS))
+
+    def _write_draft(self, name: str, state: State) -> int:
+        try:
+            with self._disk.create(self._draft_of(name)) as file:
+                snapshot.write(file, state)
+                return file.tell()
+        except BaseException:
+            self._discard(name)
+            raise
+
+    def _draft_of(self, name: str) -> Path:
+        return self.folder / f"{name}.tmp"
+
+    def _discard(self, name: str) -> None:
+        with contextlib.suppress(OSError):
+            self._draft_of(name).unlink()

@@ -1,0 +1,1 @@
+"""The status pages and the JSON API."""

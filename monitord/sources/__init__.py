@@ -1,0 +1,1 @@
+"""Where samples come from: agents, a query API and files."""
