@@ -72,7 +72,7 @@ class Database:
     def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
         try:
             uri = f"{self.path.absolute().as_uri()}?mode=rw"  # may roll back a crashed write, but creates nothing
-            with closing(sqlite3.connect(uri, _READ_WAIT, uri=True)) as connection:
+            with closing(sqlite3.connect(uri, timeout=_READ_WAIT, uri=True)) as connection:
                 self._version(connection)
                 return query(connection)
         except sqlite3.Error as error:
@@ -95,7 +95,7 @@ class Database:
 
     def _transact(self, change: Callable[[sqlite3.Connection], T]) -> T:
         try:
-            with closing(sqlite3.connect(self.path, _WRITE_WAIT, isolation_level=None)) as connection:
+            with closing(sqlite3.connect(self.path, timeout=_WRITE_WAIT, isolation_level=None)) as connection:
                 connection.execute("PRAGMA synchronous = EXTRA")
                 connection.execute("BEGIN IMMEDIATE")
                 if created := self._version(connection) == 0:
