@@ -12,10 +12,10 @@ from benchmarks.measure import is_quick, row, time_call
 from monitord.analysis.simulator import MONDAY, Fleet
 from monitord.config.root import Config
 from monitord.detect.hosts import Hosts, Status
-from monitord.server.core import Core
 from monitord.server.metrics.alert_series import Links
-from monitord.server.storage.store import Store
-from monitord.sources.roster import Roster
+from monitord.server.scorer import Scorer
+from monitord.server.storage.folder import StateFolder
+from monitord.sources.inventory import Inventory
 
 
 class Collector:
@@ -35,18 +35,18 @@ class Collector:
 def main() -> None:
     count, config, random = 2000 if is_quick(__doc__) else 100_000, Config(), np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
-        core = Core(config, Store(Path(folder)), Roster(config.hosts))
-        core.engine.add(Fleet(hosts=count).between(MONDAY, MONDAY + config.interval))
-        core.advance(MONDAY + config.interval, alerting=True)
-    hosts = core.engine.hosts
+        scorer = Scorer(config, StateFolder(Path(folder)), Inventory(config.hosts))
+        scorer.engine.add(Fleet(hosts=count).between(MONDAY, MONDAY + config.interval))
+        scorer.advance(MONDAY + config.interval, alerting=True)
+    hosts = scorer.engine.hosts
     hosts.status[:] = Status.NORMAL
     hosts.log_p[:], hosts.score[:] = random.normal(-20, 5, count), random.random(count)
 
     def render() -> None:
         """As after an interval in which every number changed, and one host in a thousand was flagged."""
         hosts.alert[:] = random.random(count) < 0.001
-        core.body_is_stale = True
-        core.render(Links("http://localhost", "http://localhost/runbook"), MONDAY)
+        scorer.body_is_stale = True
+        scorer.render(Links("http://localhost", "http://localhost/runbook"), MONDAY)
 
     first, ours = time_call(render, 1), time_call(render, 5)
     theirs = time_call(lambda: generate_latest(Collector(hosts)), 2)

@@ -1,4 +1,4 @@
-"""The part of the daemon that plays a simulated fleet for `monitord demo`."""
+"""The extension that plays a simulated fleet for `monitord demo`."""
 
 import asyncio
 import logging
@@ -6,7 +6,7 @@ from functools import partial
 
 from monitord.analysis.simulator import Fault, Fleet
 from monitord.durations import DAY, HOUR, MINUTE
-from monitord.server.part import Part, Runtime
+from monitord.server.extension import Extension, Runtime
 from monitord.server.polling.backfill import use_step
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ _PAST = (
 )
 
 
-class DemoFleet(Part):
+class DemoFleet(Extension):
     name = "demo"
 
     def __init__(self, daemon: Runtime) -> None:

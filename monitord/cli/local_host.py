@@ -15,12 +15,12 @@ from monitord.detect.hosts import Status
 from monitord.durations import MINUTE
 from monitord.errors import UserError
 from monitord.samples import Samples
-from monitord.server.part import Part, Runtime
+from monitord.server.extension import Extension, Runtime
 
 log = logging.getLogger(__name__)
 
 
-class LocalHost(Part):
+class LocalHost(Extension):
     name = "local"
 
     def __init__(self, daemon: Runtime) -> None:

@@ -21,7 +21,7 @@ def run(arguments: argparse.Namespace) -> int:
     footprint.prepare()
 
     from monitord.config.loader import load_config
-    from monitord.server.part import PartFactory
+    from monitord.server.extension import ExtensionFactory
     from monitord.server.process import serve
 
     flags = {
@@ -31,9 +31,9 @@ def run(arguments: argparse.Namespace) -> int:
         "detection.model": arguments.model,
         "prometheus.url": arguments.prometheus,
     }
-    parts: list[PartFactory] = []
+    extensions: list[ExtensionFactory] = []
     if arguments.local:
         from monitord.cli.local_host import LocalHost
 
-        parts.append(LocalHost)
-    return serve(partial(load_config, arguments.config, flags), parts)
+        extensions.append(LocalHost)
+    return serve(partial(load_config, arguments.config, flags), extensions)

@@ -1,4 +1,4 @@
-"""The daemon as its parts see it: the way to the engine's thread, snapshots, scrapes and reloads."""
+"""The daemon as its extensions see it: the way to the engine's thread, snapshots, scrapes and reloads."""
 
 import asyncio
 import contextlib
@@ -18,14 +18,14 @@ from monitord.durations import format_duration
 from monitord.errors import UserError
 from monitord.samples import Samples
 from monitord.server import preflight
-from monitord.server.core import Core
-from monitord.server.http.listener import Front, stream_metrics
+from monitord.server.extension import ExtensionFactory, Right, Route
+from monitord.server.http.listener import Listener, stream_metrics
 from monitord.server.metrics import health
 from monitord.server.metrics.alert_series import Links
-from monitord.server.part import PartFactory, Right, Route
-from monitord.server.storage.store import PATIENCE, Store, state_folder
+from monitord.server.scorer import Scorer
+from monitord.server.storage.folder import PATIENCE, StateFolder, state_folder
+from monitord.sources.inventory import Inventory
 from monitord.sources.push.ingest import Ingest
-from monitord.sources.roster import Roster
 
 log = logging.getLogger(__name__)
 
@@ -34,37 +34,39 @@ _LONGEST_SCRAPE_WAIT = 2.0  # for a busy engine; after that a scrape gets the ho
 
 
 class Daemon:
-    """Implements `part.Runtime`."""
+    """Implements `extension.Runtime`."""
 
     def __init__(self, config: Config) -> None:
         security = preflight.check(config)
         self.config, self.state_dir = config, state_folder(config.server)
-        self._store = Store(self.state_dir)
-        self._roster = Roster(config.hosts)
+        self._folder = StateFolder(self.state_dir)
+        self._inventory = Inventory(config.hosts)
         self._port = config.server.address.port
         self._thread = ThreadPoolExecutor(1, "engine")
         self._saving = asyncio.Lock()
         self._rendering: asyncio.Future[None] | None = None
-        self.ingest = Ingest(config, self._roster)
-        self.core = Core(config, self._store, self._roster)
-        self.front = Front(self.ingest, config, security)
+        self.ingest = Ingest(config, self._inventory)
+        self.scorer = Scorer(config, self._folder, self._inventory)
+        self.listener = Listener(self.ingest, config, security)
         self.health = health.Health(self.now())
 
-    async def start(self, factories: Sequence[PartFactory], is_healthy: Callable[[], bool]) -> None:
-        await self.call(lambda _: self.core.load())
-        self.health.corrupt_files = self._store.corrupt
-        parts = [factory(self) for factory in factories]
-        await self.call(lambda _: self.core.attach(parts))
+    async def start(self, factories: Sequence[ExtensionFactory], is_healthy: Callable[[], bool]) -> None:
+        await self.call(lambda _: self.scorer.load())
+        self.health.corrupt_files = self._folder.corrupt
+        extensions = [factory(self) for factory in factories]
+        await self.call(lambda _: self.scorer.attach(extensions))
         await self.recount()
         await self._render()
-        routes = chain([Route("GET", "/metrics", self._metrics, "read")], *(part.routes() for part in parts))
-        self._port = await self.front.start(routes, {"/-/healthy": is_healthy, "/-/ready": is_healthy})
+        routes = chain(
+            [Route("GET", "/metrics", self._metrics, "read")], *(extension.routes() for extension in extensions)
+        )
+        self._port = await self.listener.start(routes, {"/-/healthy": is_healthy, "/-/ready": is_healthy})
 
     async def stop(self) -> bool:
         """Says whether the last snapshot was saved."""
-        await self.front.stop()
+        await self.listener.stop()
         saved = await self.save()
-        await self.call(lambda _: self.core.close())
+        await self.call(lambda _: self.scorer.close())
         return saved
 
     async def reload(self, config: Config) -> None:
@@ -73,13 +75,13 @@ class Daemon:
             if value_of(config) != value_of(self.config):
                 raise UserError(f"changing {key} needs a restart")
         security = preflight.check(config)
-        commits = [part.prepare_reload(config) for part in self.core.parts]
+        commits = [extension.prepare_reload(config) for extension in self.scorer.extensions]
         self.config = config
         self.ingest.configure(config)
-        self.front.configure(config, security)
+        self.listener.configure(config, security)
         for commit in filter(None, commits):
             commit()
-        await self.call(lambda _: self.core.reconfigure(config))
+        await self.call(lambda _: self.scorer.reconfigure(config))
 
     @property
     def local_url(self) -> str:
@@ -96,53 +98,53 @@ class Daemon:
         return time.time()
 
     def labels(self, host: str) -> Mapping[str, str]:
-        return self._roster.labels(host)
+        return self._inventory.labels(host)
 
     def allows(self, request: web.Request, right: Right) -> bool:
-        return self.front.allows(request, right)
+        return self.listener.allows(request, right)
 
     async def call(self, function: Callable[[Engine], T], *, changes: bool = False) -> T:
         """The engine first gets every sample accepted so far, so the job is not cancelled with its caller."""
-        delivery, core = self.ingest.take(), self.core
+        delivery, scorer = self.ingest.take(), self.scorer
 
         def job() -> T:
-            core.receive(delivery, self.now())
+            scorer.receive(delivery, self.now())
             try:
-                return function(core.engine)
+                return function(scorer.engine)
             finally:
                 if changes:
-                    core.publish()
+                    scorer.publish()
 
         return await asyncio.shield(asyncio.wrap_future(self._thread.submit(job)))
 
     async def submit(
         self, samples: Samples, labels: Mapping[str, Mapping[str, str]] | None = None, *, live: bool = True
     ) -> None:
-        relabelled = [host for host, given in (labels or {}).items() if self._roster.relabel(host, given)]
+        relabelled = [host for host, given in (labels or {}).items() if self._inventory.relabel(host, given)]
         heard_at = self.now() if live else None
 
         def add(engine: Engine) -> None:
             engine.add(samples, heard_at)
-            self.core.relabel(relabelled)
+            self.scorer.relabel(relabelled)
 
         await self.call(add)
         if live:
             self.ingest.accepted += len(samples.times)
 
     async def advance(self, until: float, *, alerting: bool = False) -> None:
-        await self.call(lambda _: self.core.advance(until, alerting))
+        await self.call(lambda _: self.scorer.advance(until, alerting))
 
     async def recount(self) -> None:
-        self.ingest.interval_done(*await self.call(lambda _: self.core.census()))
+        self.ingest.interval_done(*await self.call(lambda _: self.scorer.census()))
 
     async def save(self) -> bool:
         return await asyncio.shield(self._save())
 
     async def _save(self) -> bool:
         async with self._saving:
-            started, roster = time.monotonic(), self._roster.copy()
+            started, inventory = time.monotonic(), self._inventory.copy()
             try:
-                size = await self.call(lambda _: self.core.draft_snapshot(roster))
+                size = await self.call(lambda _: self.scorer.draft_snapshot(inventory))
                 await self._publish()
             except Exception as error:  # whatever it is, alerts matter more
                 if self.health.saved:
@@ -158,7 +160,7 @@ class Daemon:
 
     async def _publish(self) -> None:
         """A sync cannot be given up, but one that hangs must show."""
-        publishing = asyncio.ensure_future(asyncio.to_thread(self._store.publish_snapshot))
+        publishing = asyncio.ensure_future(asyncio.to_thread(self._folder.publish_snapshot))
         patience = max(self.config.server.snapshot_interval, PATIENCE)
         if not (await asyncio.wait([publishing], timeout=patience))[0]:
             log.error("the disk of %s has not synced a snapshot for %s", self.state_dir, format_duration(patience))
@@ -170,17 +172,17 @@ class Daemon:
         return Links(self.external_url, self.config.server.runbook_url or f"{self.external_url}/runbook")
 
     async def _render(self) -> None:
-        await self.call(lambda _: self.core.render(self._links, self.now()))
+        await self.call(lambda _: self.scorer.render(self._links, self.now()))
 
     async def _metrics(self, request: web.Request) -> web.StreamResponse:
         # Read first, so that whoever sees an interval as finished also sees its verdicts.
-        metrics = self.health.metrics(self.core, self.ingest, self._links, self.now())
-        own = health.render(chain(metrics, *(part.collect() for part in self.core.parts)))
+        metrics = self.health.metrics(self.scorer, self.ingest, self._links, self.now())
+        own = health.render(chain(metrics, *(extension.collect() for extension in self.scorer.extensions)))
         if not self._rendering or self._rendering.done():
             self._rendering = asyncio.ensure_future(self._render())
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(asyncio.shield(self._rendering), _LONGEST_SCRAPE_WAIT)
-        return await stream_metrics(request, [*self.core.body, own])
+        return await stream_metrics(request, [*self.scorer.body, own])
 
 
 _NEEDS_RESTART: dict[str, Callable[[Config], object]] = {

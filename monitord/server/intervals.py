@@ -34,7 +34,7 @@ class IntervalLoop:
 
     async def warm_up(self) -> None:
         daemon = self._daemon
-        warming = asyncio.gather(*(part.warm_up() for part in daemon.core.parts))
+        warming = asyncio.gather(*(extension.warm_up() for extension in daemon.scorer.extensions))
         try:
             while not (await asyncio.wait([warming], timeout=self._longest_nap))[0]:
                 await daemon.call(lambda _: None)  # alive only if the engine's thread is
@@ -75,7 +75,7 @@ class IntervalLoop:
                 closed_until = engine.closed_until
                 engine.resume(now)
                 engine.closed_until = closed_until
-            daemon.core.advance(until, alerting=True)
+            daemon.scorer.advance(until, alerting=True)
             footprint.release()
 
         daemon.ingest.open_since = until

@@ -10,9 +10,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from monitord.detect.arrays import State
 from monitord.detect.engine import Engine
 from monitord.detect.verdicts import Event, Verdicts
+from monitord.server.extension import Extension, Route, Runtime
 from monitord.server.incidents.actions import Actions
 from monitord.server.incidents.records import Records
-from monitord.server.part import Part, Route, Runtime
 from monitord.server.storage.database import StorageError
 from monitord.server.ui.api import Api
 from monitord.server.ui.history import History
@@ -22,7 +22,7 @@ from monitord.server.ui.pages import Pages
 _CHORES_EVERY = 2.0
 
 
-class Operations(Part):
+class Operations(Extension):
     name = "operations"
 
     def __init__(self, daemon: Runtime) -> None:
@@ -50,7 +50,7 @@ class Operations(Part):
         return [*self._api.routes(), *self._pages.routes()]
 
     async def warm_up(self) -> None:
-        self._chores = asyncio.create_task(self._tend())  # another part's warm-up may fill the recorder
+        self._chores = asyncio.create_task(self._tend())  # another extension's warm-up may fill the recorder
 
     async def run(self) -> None:
         self._pages.warming_up = False

@@ -7,12 +7,12 @@ from monitord.config.root import Config
 from monitord.config.server import TlsConfig, is_loopback
 from monitord.errors import UserError
 from monitord.secrets import secret_path
-from monitord.server.http.access import Gate
+from monitord.server.http.access import Authoriser
 from monitord.sources.prometheus.source import Source
 
 
 class Security(NamedTuple):
-    gate: Gate
+    authoriser: Authoriser
     tls: ssl.SSLContext | None
 
 
@@ -32,7 +32,7 @@ def check(config: Config) -> Security:
             )
     if config.prometheus.url:
         Source(config).client.close()  # reads its secrets and certificates
-    return Security(Gate(config), _load_tls(server.tls))
+    return Security(Authoriser(config), _load_tls(server.tls))
 
 
 def _load_tls(tls: TlsConfig) -> ssl.SSLContext | None:

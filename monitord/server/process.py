@@ -15,30 +15,30 @@ from monitord.config.root import Config
 from monitord.durations import format_duration
 from monitord.errors import UserError
 from monitord.server.daemon import Daemon
+from monitord.server.extension import ExtensionFactory
 from monitord.server.intervals import IntervalLoop
 from monitord.server.operations import Operations
-from monitord.server.part import PartFactory
-from monitord.server.polling.poller import PrometheusFeed
+from monitord.server.polling.poller import Poller
 
 log = logging.getLogger(__name__)
 
 _SAVED_BYTES_PER_SECOND = 100_000  # what early snapshots may write, on average
 
 
-def serve(load: Callable[[], Config], extra_parts: Sequence[PartFactory] = ()) -> int:
+def serve(load: Callable[[], Config], extra_extensions: Sequence[ExtensionFactory] = ()) -> int:
     """Runs until SIGTERM or SIGINT, and returns the exit code. `load` is called again at each SIGHUP."""
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
     sys.setswitchinterval(0.0005)  # how long the engine's thread may keep a request waiting, at each system call
-    return uvloop.run(_serve(load, extra_parts))
+    return uvloop.run(_serve(load, extra_extensions))
 
 
-async def _serve(load: Callable[[], Config], extra_parts: Sequence[PartFactory]) -> int:
+async def _serve(load: Callable[[], Config], extra_extensions: Sequence[ExtensionFactory]) -> int:
     loop, stop, hangup = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
     for number, event in ((signal.SIGTERM, stop), (signal.SIGINT, stop), (signal.SIGHUP, hangup)):
         loop.add_signal_handler(number, event.set)
     daemon = Daemon(load())
     intervals = IntervalLoop(daemon)
-    await daemon.start([Operations, PrometheusFeed, *extra_parts], intervals.is_healthy)
+    await daemon.start([Operations, Poller, *extra_extensions], intervals.is_healthy)
     gc.freeze()
     gc.set_threshold(50_000, 10, 10)  # little here makes cycles, and a collection stops both threads
     every = format_duration(daemon.config.interval)
@@ -63,7 +63,7 @@ async def _serve(load: Callable[[], Config], extra_parts: Sequence[PartFactory])
 
 async def _work(daemon: Daemon, intervals: IntervalLoop) -> None:
     await intervals.warm_up()
-    await asyncio.gather(intervals.run(), *(part.run() for part in daemon.core.parts))
+    await asyncio.gather(intervals.run(), *(extension.run() for extension in daemon.scorer.extensions))
 
 
 async def _reload(daemon: Daemon, load: Callable[[], Config], hangup: asyncio.Event) -> None:
@@ -98,4 +98,4 @@ async def _save(daemon: Daemon) -> None:
 async def _sweep(daemon: Daemon) -> None:
     while True:
         await asyncio.sleep(min(daemon.config.server.limits.request_time / 4, 10))
-        daemon.front.sweep()
+        daemon.listener.sweep()

@@ -7,10 +7,10 @@ import numpy as np
 
 from monitord.detect.engine import Engine
 from monitord.samples import Samples
-from monitord.sources.push.decoding import Layout
+from monitord.sources.push.decoding import Columns
 
-Entry = tuple[Layout, str, str, bytes]  # the host, its group, and `Layout.row`
-Block = tuple[Layout, list[Entry]]
+Entry = tuple[Columns, str, str, bytes]  # the host, its group, and `Columns.row`
+Block = tuple[Columns, list[Entry]]
 
 _MERGED_ROWS, _MERGED_FEATURES = 2048, 256
 
@@ -51,7 +51,7 @@ class Delivery:
             yield Samples(hosts, groups, list(features), np.arange(len(hosts)), times, table[:, 1:])
 
 
-def _batches(by_layout: dict[Layout, list[Entry]]) -> Iterator[tuple[dict[str, int], list[Block]]]:
+def _batches(by_layout: dict[Columns, list[Entry]]) -> Iterator[tuple[dict[str, int], list[Block]]]:
     """With each feature's column. The engine has a cost per batch, so rare layouts share one."""
     columns: dict[str, int] = {}
     blocks: list[Block] = []

@@ -128,7 +128,7 @@ def test_it_agrees_with_the_daemon_through_an_incident(replay, fleet, model, tmp
         None, {"interval": "5m", "detection.model": model, "server.state_dir": str(tmp_path / "state")}
     )
     daemon = Daemon(config)
-    daemon.core.load()
+    daemon.scorer.load()
     for start, batch in groupby(rows, key=lambda row: row[0]):
         reports = [
             {"host": host, "group": group, "sent_at": start, "samples": [{"timestamp": start, "features": features}]}
@@ -137,13 +137,13 @@ def test_it_agrees_with_the_daemon_through_an_incident(replay, fleet, model, tmp
         ]
         daemon.ingest.open_since = start
         daemon.ingest.accept(json.dumps(reports).encode(), None, start + 1)
-        daemon.core.receive(daemon.ingest.take(), start + 1)
-        daemon.core.advance(start + 300, alerting=True)
-        daemon.ingest.interval_done(*daemon.core.census())
-        hosts = daemon.core.engine.hosts
+        daemon.scorer.receive(daemon.ingest.take(), start + 1)
+        daemon.scorer.advance(start + 300, alerting=True)
+        daemon.ingest.interval_done(*daemon.scorer.census())
+        hosts = daemon.scorer.engine.hosts
         for host, slot in hosts.slots.items():
             live[start, host] = [getattr(hosts, name)[slot] for name in VERDICT]
-    daemon.core.close()
+    daemon.scorer.close()
     assert column(scores, "alert").any()
     expected = [live[float(row["timestamp"]), row["host"]] for row in scores]
     np.testing.assert_allclose(np.transpose([column(scores, name) for name in VERDICT]), expected, rtol=1e-3, atol=1e-3)

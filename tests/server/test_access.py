@@ -15,7 +15,7 @@ from monitord.config.root import Config
 from monitord.errors import UserError
 from monitord.server import preflight
 from monitord.server.http import tokens
-from monitord.server.http.access import Gate
+from monitord.server.http.access import Authoriser
 from monitord.sources.refusals import Refusal
 from tests.server.fleets import connect, raw_post
 from tests.support.client import report
@@ -41,9 +41,9 @@ def config_of(**server):
     return msgspec.convert({"server": server}, Config, dec_hook=lambda kind, value: kind(value))
 
 
-def status(gate, token, right, now=None):
+def status(authoriser, token, right, now=None):
     try:
-        gate.admit("GET", "1.1", {"authorization": f"Bearer {token}"}, right, now or time.time())
+        authoriser.authorise("GET", "1.1", {"authorization": f"Bearer {token}"}, right, now or time.time())
     except Refusal as refusal:
         assert token not in str(refusal)
         return refusal.status
@@ -100,9 +100,9 @@ def test_in_a_browser_only_its_own_pages_and_links_reach_it(plain, page, stack):
 
 
 def test_rights_are_separate(key):
-    gate = Gate(config_of(auth={"key_files": [str(key)]}))
+    authoriser = Authoriser(config_of(auth={"key_files": [str(key)]}))
     rights = ("write", "read", "admin")
-    assert [[status(gate, make_token(key, held), asked) for asked in rights] for held in rights] == [
+    assert [[status(authoriser, make_token(key, held), asked) for asked in rights] for held in rights] == [
         [200, 403, 403],
         [403, 200, 403],
         [403, 200, 200],
@@ -110,12 +110,12 @@ def test_rights_are_separate(key):
 
 
 def test_foreign_altered_and_expired_tokens_are_refused(key, tmp_path):
-    gate = Gate(config_of(auth={"key_files": [str(key)]}))
+    authoriser = Authoriser(config_of(auth={"key_files": [str(key)]}))
     reader, admin = make_token(key, "read", expires=time.time() + 60), make_token(key, "admin")
     spliced = admin.rpartition(".")[0] + "." + reader.rpartition(".")[2]
     for token in (make_token(make_key(tmp_path / "other"), "admin"), spliced, reader[:-1], key.read_text(), "é.é.é"):
-        assert status(gate, token, "read") == 401
-    assert [status(gate, reader, "read", time.time() + later) for later in (0, 61)] == [200, 401]
+        assert status(authoriser, token, "read") == 401
+    assert [status(authoriser, reader, "read", time.time() + later) for later in (0, 61)] == [200, 401]
 
 
 @pytest.mark.parametrize("listen", ["0.0.0.0:9733", ":9733", "[::]:9733", "192.0.2.1:9733", "monitord.example:9733"])

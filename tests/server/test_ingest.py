@@ -11,17 +11,17 @@ from hypothesis import strategies as st
 
 from monitord.config.root import Config
 from monitord.detect.engine import Engine
+from monitord.sources.inventory import Inventory
 from monitord.sources.push.decoding import MAX_SAMPLES
 from monitord.sources.push.ingest import Ingest
 from monitord.sources.refusals import Refusal
-from monitord.sources.roster import Roster
 
 NOW = 1_800_000_005.0
 
 
 def new_ingest(limits=None, **sections):
     config = msgspec.convert({"server": {"limits": limits or {}}, **sections}, Config)
-    return Ingest(config, Roster(config.hosts))
+    return Ingest(config, Inventory(config.hosts))
 
 
 def report(host="web-1", features=None, seqs=(None,), timestamp=100.0, **fields):
@@ -40,8 +40,14 @@ def refusal(ingest, body, **options):
 
 
 def everything(ingest):
-    roster, delivery = ingest.roster, ingest.delivery
-    kept = (roster.records, roster.source_labels, roster.places, roster.cloned_until, ingest.capacity.groups)
+    inventory, delivery = ingest.inventory, ingest.delivery
+    kept = (
+        inventory.records,
+        inventory.source_labels,
+        inventory.places,
+        inventory.cloned_until,
+        ingest.capacity.groups,
+    )
     return repr((*kept, delivery.entries, delivery.excuses, ingest.accepted, ingest.repeated))
 
 
@@ -127,7 +133,7 @@ def test_any_body_is_either_refused_untouched_or_fit_for_the_engine(bodies):
     batches = [batch for group in delivered(ingest).groups.values() for batch in group.inbox]
     assert sum(len(batch.times) for batch in batches) == ingest.accepted
     assert all(np.isfinite(batch.values).all() and (batch.times <= NOW).all() for batch in batches)
-    msgspec.msgpack.encode(ingest.roster.state())
+    msgspec.msgpack.encode(ingest.inventory.state())
 
 
 @given(st.lists(st.tuples(st.sampled_from("ab"), st.lists(st.integers(0, 40), max_size=8)), max_size=20))
@@ -142,7 +148,7 @@ def test_an_agent_with_endless_gaps_has_a_bounded_record():
     ingest = new_ingest()
     post(ingest, report(seqs=range(0, 2000, 2), agent_id="a"))
     assert ingest.accepted == 1000
-    assert len(ingest.roster.records["web-1"].streams[0].runs) <= 64
+    assert len(ingest.inventory.records["web-1"].streams[0].runs) <= 64
 
 
 def test_without_numbers_a_repeat_has_the_same_time_and_values():
@@ -172,7 +178,7 @@ def test_the_config_names_and_places_hosts():
     post(ingest, report("WEB-1.example.com", group="other", labels={"team": "own", "rack": "r1"}), only_host="web-1")
     hosts = delivered(ingest).hosts
     assert (hosts.names, hosts.groups) == (["web-1"], ["web"])
-    assert ingest.roster.labels("web-1") == {"team": "shop", "rack": "r1"}
+    assert ingest.inventory.labels("web-1") == {"team": "shop", "rack": "r1"}
 
 
 def test_a_bound_token_cannot_speak_for_another_host_even_to_say_goodbye():
@@ -187,8 +193,8 @@ def test_clones_are_told_from_restarts(agents, cloned):
     ingest = new_ingest()
     for seq, agent_id in enumerate(agents):
         post(ingest, report(seqs=[seq], agent_id=agent_id))
-    assert bool(ingest.roster.clones(NOW)) == cloned
-    assert not ingest.roster.clones(NOW + 60)
+    assert bool(ingest.inventory.clones(NOW)) == cloned
+    assert not ingest.inventory.clones(NOW + 60)
 
 
 @pytest.mark.parametrize(

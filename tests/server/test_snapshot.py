@@ -20,7 +20,7 @@ from monitord.errors import UserError
 from monitord.samples import Samples
 from monitord.server.storage import saved, snapshot
 from monitord.server.storage.disk import Disk
-from monitord.server.storage.store import CURRENT, PREVIOUS, Store, state_folder
+from monitord.server.storage.folder import CURRENT, PREVIOUS, StateFolder, state_folder
 
 numeric = arrays.arrays(
     st.sampled_from(["?", "i1", "u2", "i8", "f2", "f4", "f8"]), arrays.array_shapes(min_dims=0, min_side=0)
@@ -97,7 +97,7 @@ def test_samples_that_wait_for_their_interval_are_saved_too():
 
 @pytest.fixture
 def store(tmp_path):
-    store = Store(tmp_path)
+    store = StateFolder(tmp_path)
     for number in (1, 2):
         store.draft(CURRENT, {"number": number})
         store.publish_snapshot()

@@ -22,7 +22,7 @@ class Grant(NamedTuple):
     expires: float = math.inf
 
 
-class Gate:
+class Authoriser:
     """Built anew at each reload. Header names are looked up in lower case."""
 
     def __init__(self, config: Config) -> None:
@@ -36,7 +36,9 @@ class Gate:
             raise UserError(f"{auth.revoked_file}: {error}") from None
         self._external_authority = urlsplit(config.server.external_url or "").netloc.lower()
 
-    def admit(self, method: str, version: str, headers: Mapping[str, str], right: tokens.Right, now: float) -> Grant:
+    def authorise(
+        self, method: str, version: str, headers: Mapping[str, str], right: tokens.Right, now: float
+    ) -> Grant:
         scheme, _, credential = headers.get("authorization", "").partition(" ")
         if not self._keys:
             _require_direct(version, headers)

@@ -17,7 +17,7 @@ import msgspec
 
 from monitord.config.root import Config
 from monitord.durations import MINUTE
-from monitord.server.http.access import Gate, Grant
+from monitord.server.http.access import Authoriser, Grant
 from monitord.server.http.pacing import Pacer
 from monitord.sources.push.decoding import MAX_BODY
 from monitord.sources.push.ingest import Ingest
@@ -45,8 +45,8 @@ class Connections:
         self.unfinished = 0
         self.pacer = Pacer()
 
-    def configure(self, config: Config, gate: Gate) -> None:
-        self.gate = gate
+    def configure(self, config: Config, authoriser: Authoriser) -> None:
+        self.authoriser = authoriser
         self.paths = {SAMPLES_PATH.encode(), (config.server.path_prefix + SAMPLES_PATH).encode()}
         self.request_time = float(config.server.limits.request_time)
         self.idle_time = max(10 * MINUTE, 3 * config.interval)
@@ -71,7 +71,7 @@ class Connection(asyncio.Protocol):
         self._reserved = 0
         self._idle = False
         # An agent's requests differ only in their length, so the verdict on the rest of the head is kept.
-        self._known: tuple[bytes, bytes, Gate] | None = None
+        self._known: tuple[bytes, bytes, Authoriser] | None = None
         self._grant, self._keep_alive = Grant(), True
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -154,12 +154,12 @@ class Connection(asyncio.Protocol):
         if not length or (size := int(length[1])) > MAX_BODY:
             self._hand_over(data[start:])
             return start
-        head = (data[start : length.start(1)], data[length.end() : split], pool.gate)
+        head = (data[start : length.start(1)], data[length.end() : split], pool.authoriser)
         if head != self._known or now >= self._grant.expires:
             if not self._admit(bytes(data[start : split + 4]), now):
                 self._hand_over(data[start:])
                 return start
-            self._known = bytes(head[0]), bytes(head[1]), pool.gate
+            self._known = bytes(head[0]), bytes(head[1]), pool.authoriser
         if (end := split + 4 + size) > len(data):
             return start
         keep_alive = self._keep_alive and len(pool.open) - len(pool.unproven) <= pool.most_kept
@@ -181,7 +181,7 @@ class Connection(asyncio.Protocol):
             head.parse(text)
             if not head.plain or head.url not in self._pool.paths:
                 return False
-            self._grant = self._pool.gate.admit("POST", head.version, head.headers, "write", now)
+            self._grant = self._pool.authoriser.authorise("POST", head.version, head.headers, "write", now)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade, Refusal):
             return False
         self._keep_alive = head.keep_alive

@@ -14,9 +14,9 @@ from aiohttp import web
 from monitord.config.root import Config
 from monitord.durations import DAY
 from monitord.errors import UserError
+from monitord.server.extension import Right, Route
 from monitord.server.http.access import Grant
 from monitord.server.http.connection import Connection, Connections
-from monitord.server.part import Right, Route
 from monitord.server.preflight import Security
 from monitord.sources.push.decoding import MAX_BODY
 from monitord.sources.push.ingest import Ingest
@@ -39,7 +39,7 @@ _protocol_log.disabled = True
 log = logging.getLogger(__name__)
 
 
-class Front:
+class Listener:
     def __init__(self, ingest: Ingest, config: Config, security: Security) -> None:
         self._ingest = ingest
         self._connections = Connections(ingest, self._new_handler, _raise_file_limit() - _SPARE_FILES)
@@ -47,7 +47,7 @@ class Front:
 
     def configure(self, config: Config, security: Security) -> None:
         self._config, self._security = config, security
-        self._connections.configure(config, security.gate)
+        self._connections.configure(config, security.authoriser)
 
     async def start(self, routes: Iterable[Route], probes: dict[str, Callable[[], bool]]) -> int:
         """Returns the port. `probes` are open to all, since load balancers have no token, and say only yes or no."""
@@ -112,7 +112,7 @@ class Front:
 
     def _admit(self, request: web.Request, right: Right) -> Grant:
         version = "{}.{}".format(*request.version)
-        grant = self._security.gate.admit(request.method, version, request.headers, right, time.time())
+        grant = self._security.authoriser.authorise(request.method, version, request.headers, right, time.time())
         if connection := _connection_of(request):
             connection.admitted()
         return grant

@@ -22,7 +22,7 @@ from monitord.detect.hosts import Status
 from monitord.detect.verdicts import Event
 from monitord.durations import HOUR
 from monitord.errors import UserError
-from monitord.server.part import Runtime
+from monitord.server.extension import Runtime
 from monitord.server.storage.database import Database
 from monitord.server.ui.views import NotFoundError, Target, Window
 

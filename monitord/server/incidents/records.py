@@ -5,11 +5,11 @@ from sqlite3 import Connection
 from typing import Any
 
 from monitord.durations import HOUR
+from monitord.server.extension import Runtime
 from monitord.server.incidents import actions
 from monitord.server.incidents import table as incidents
 from monitord.server.incidents.table import Incident, Verdict
 from monitord.server.incidents.tracker import Tracker
-from monitord.server.part import Runtime
 from monitord.server.storage.database import Database, StorageError
 from monitord.server.storage.recorder import Recorder
 

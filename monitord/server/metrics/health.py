@@ -7,8 +7,8 @@ from prometheus_client import Metric, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from monitord import __version__
-from monitord.server.core import Core
 from monitord.server.metrics.alert_series import Links
+from monitord.server.scorer import Scorer
 from monitord.sources.push.ingest import Ingest
 
 _process = ProcessCollector(registry=None)
@@ -26,12 +26,12 @@ class Health:
     saved_bytes: int = 0
     corrupt_files: int = 0
 
-    def metrics(self, core: Core, ingest: Ingest, links: Links, now: float) -> Iterator[Metric]:
+    def metrics(self, scorer: Scorer, ingest: Ingest, links: Links, now: float) -> Iterator[Metric]:
         for name, summary, value in (
-            ("interval_seconds", "The configured interval.", core.engine.config.interval),
+            ("interval_seconds", "The configured interval.", scorer.engine.config.interval),
             ("last_interval_timestamp_seconds", "When the last interval was finished.", self.interval_at),
             ("last_interval_duration_seconds", "How long scoring the last interval took.", self.interval_seconds),
-            ("last_interval_hosts", "Hosts that had a sample in the last interval.", core.scored_hosts),
+            ("last_interval_hosts", "Hosts that had a sample in the last interval.", scorer.scored_hosts),
             ("config_last_reload_successful", "0 if the last reload was refused.", self.reloaded),
             ("snapshot_last_successful", "0 if the last snapshot could not be saved.", self.saved),
             ("snapshot_last_success_timestamp_seconds", "When a snapshot was last saved; 0 if not yet.", self.saved_at),
@@ -47,14 +47,14 @@ class Health:
         ):
             yield CounterMetricFamily(f"monitord_{name}", summary, value)
         yield _counts("refused_samples", "Samples refused; an unread request counts as one.", "reason", ingest.refused)
-        yield _counts("incidents_ended", "Hosts' incidents, by how they ended.", "outcome", core.ended)
+        yield _counts("incidents_ended", "Hosts' incidents, by how they ended.", "outcome", scorer.ended)
 
         info = GaugeMetricFamily("monitord_info", "The version and links.", labels=["version", *links._fields])
         info.add_metric([__version__, *links], 1)
         yield info
         summary = "1 while two live agents report under one name."
         clones = GaugeMetricFamily("monitord_host_duplicate_agents", summary, labels=["host", "group"])
-        for host_and_group in ingest.roster.clones(now).items():
+        for host_and_group in ingest.inventory.clones(now).items():
             clones.add_metric(host_and_group, 1)
         yield clones
         yield from _process.collect()

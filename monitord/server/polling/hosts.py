@@ -37,7 +37,7 @@ class Matches(NamedTuple):
     unmatched: int = 0
 
 
-class FedHosts:
+class PolledHosts:
     def __init__(self, config: Config) -> None:
         self._scope = scope_of(config)
         self._matched: set[str] = set()

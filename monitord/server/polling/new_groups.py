@@ -17,7 +17,7 @@ from monitord.detect.arrays import State
 from monitord.detect.engine import Engine
 from monitord.errors import UserError
 from monitord.samples import Samples
-from monitord.server.part import Runtime
+from monitord.server.extension import Runtime
 from monitord.server.polling.backfill import read_chunks, use_step
 from monitord.server.polling.hosts import only_hosts, scope_of
 from monitord.sources.prometheus.source import Chunk, Source
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 _PAUSE = 30.0
 
 
-class Newcomers:
+class NewGroups:
     def __init__(self, daemon: Runtime) -> None:
         self._daemon, self._scope = daemon, scope_of(daemon.config)
         self._restored: set[str] | None = None  # the groups at the start, before a catch-up added others

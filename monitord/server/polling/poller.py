@@ -20,10 +20,10 @@ from monitord.detect.arrays import State
 from monitord.detect.engine import Engine
 from monitord.durations import MINUTE, format_duration
 from monitord.errors import UserError
-from monitord.server.part import Part, Route, Runtime
+from monitord.server.extension import Extension, Route, Runtime
 from monitord.server.polling.backfill import FINE_INTERVALS, read_chunks, use_step
-from monitord.server.polling.hosts import FedHosts
-from monitord.server.polling.new_groups import Newcomers
+from monitord.server.polling.hosts import PolledHosts
+from monitord.server.polling.new_groups import NewGroups
 from monitord.sources.prometheus.source import NODE_EXPORTER, Chunk, Source
 from monitord.units import count_of
 
@@ -33,7 +33,7 @@ _PATIENCE = 2 * MINUTE  # how long agents' samples wait for a first warm start t
 _LONGEST_PAUSE = 30.0
 
 
-class PrometheusFeed(Part):
+class Poller(Extension):
     """Idle without `prometheus.url`."""
 
     name = "prometheus"
@@ -41,8 +41,8 @@ class PrometheusFeed(Part):
     def __init__(self, daemon: Runtime) -> None:
         super().__init__(daemon)
         self._source = Source(daemon.config) if daemon.config.prometheus.url else None
-        self._hosts = FedHosts(daemon.config)
-        self._newcomers = Newcomers(daemon)
+        self._hosts = PolledHosts(daemon.config)
+        self._new_groups = NewGroups(daemon)
         self._fetched_until: float | None = None
         self._warmed = False
         self._missed: list[list[float]] = []  # stretches that have passed unread
@@ -58,7 +58,7 @@ class PrometheusFeed(Part):
             engine.closed_until = None  # nothing was ever learnt, so all of the history is still ahead
             return
         self._fetched_until, self._warmed = engine.closed_until, True
-        self._newcomers.restore(engine, state["newcomers"] if state else None)
+        self._new_groups.restore(engine, state["newcomers"] if state else None)
         if state:
             self._fetched_until, self._warmed, self._missed = state["fetched_until"], state["warmed"], state["missed"]
             self._hosts.restore(state["hosts"], self.daemon.now())
@@ -68,7 +68,7 @@ class PrometheusFeed(Part):
         if not self._source:
             return {}
         progress = {"fetched_until": self._fetched_until, "warmed": self._warmed, "missed": self._missed}
-        return progress | {"hosts": self._hosts.state(), "newcomers": self._newcomers.state()}
+        return progress | {"hosts": self._hosts.state(), "newcomers": self._new_groups.state()}
 
     def prepare_reload(self, config: Config) -> Callable[[], None]:
         source = Source(config) if config.prometheus.url else None
@@ -146,7 +146,7 @@ class PrometheusFeed(Part):
 
     async def run(self) -> None:
         try:
-            await asyncio.gather(self._poll(), self._fill_gaps(), self._newcomers.run())
+            await asyncio.gather(self._poll(), self._fill_gaps(), self._new_groups.run())
         finally:
             if self._source:
                 self._source.client.close()
@@ -218,7 +218,7 @@ class PrometheusFeed(Part):
         after_outage = self._failure is not None
         if after_outage and self._fetched_until is not None and not self._partial:
             self._missed.append([self._fetched_until, chunk.end - config.interval])
-        await self.daemon.call(partial(self._newcomers.notice, chunk=chunk, config=config))
+        await self.daemon.call(partial(self._new_groups.notice, chunk=chunk, config=config))
         admit = partial(self._hosts.admit_live, chunk=chunk, now=self.daemon.now(), after_outage=after_outage)
         samples = await self.daemon.call(admit)
         self._take_note(chunk)

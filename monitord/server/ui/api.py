@@ -11,11 +11,11 @@ from msgspec import Meta, Struct
 from monitord.detect.engine import Engine
 from monitord.durations import DAY, format_duration, parse_duration
 from monitord.errors import UserError
+from monitord.server.extension import Right, Route, Runtime
 from monitord.server.incidents import table as incidents
 from monitord.server.incidents.actions import Action, Actions
 from monitord.server.incidents.records import Records
 from monitord.server.incidents.table import Incident, Verdict
-from monitord.server.part import Right, Route, Runtime
 from monitord.server.storage.database import StorageError
 from monitord.server.ui import fleet, host
 from monitord.server.ui.views import Detail, Fleet, NotFoundError, Target

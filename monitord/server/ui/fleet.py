@@ -12,8 +12,8 @@ from monitord.detect.arrays import Bools, Floats, Ints
 from monitord.detect.engine import Engine
 from monitord.detect.group import PeerGroup
 from monitord.detect.hosts import Hosts, Status
+from monitord.server.extension import Runtime
 from monitord.server.incidents.table import incident_id, subject_of
-from monitord.server.part import Runtime
 from monitord.server.ui.views import Fleet, Group, GroupEvent, Host, NotFoundError
 from monitord.units import describe_leading
 

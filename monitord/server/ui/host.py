@@ -7,7 +7,7 @@ import numpy as np
 
 from monitord.detect.engine import Engine
 from monitord.detect.group import PeerGroup
-from monitord.server.part import Runtime
+from monitord.server.extension import Runtime
 from monitord.server.ui.fleet import group_event, host_views
 from monitord.server.ui.views import Detail, Neighbour, NotFoundError, Reading, Window
 

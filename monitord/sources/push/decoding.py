@@ -39,7 +39,7 @@ def decode(body: bytes | bytearray) -> list[Report]:
     raise Refusal("too_large", f"a request takes at most {MAX_SAMPLES} samples")
 
 
-class Layout:
+class Columns:
     """One sequence of feature names. A fleet uses few, so each is checked once."""
 
     __slots__ = ("_limits", "_pack", "names")
@@ -64,7 +64,7 @@ class Layout:
         return self._pack(time, *values)
 
 
-layout_of = lru_cache(maxsize=1024)(Layout)
+layout_of = lru_cache(maxsize=1024)(Columns)
 
 
 def age_of(sample: Sample, report: Report) -> float:

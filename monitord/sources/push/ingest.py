@@ -9,10 +9,10 @@ from monitord.config.root import Config
 from monitord.durations import MINUTE
 from monitord.sources.capacity import Capacity, Size
 from monitord.sources.delivery import Delivery, Entry
+from monitord.sources.inventory import Inventory, Place, Record
 from monitord.sources.push.decoding import age_of, decode, layout_of
 from monitord.sources.push.repeats import is_clone, sift
 from monitord.sources.refusals import STATUS_BY_REASON, Refusal, quoted
-from monitord.sources.roster import Place, Record, Roster
 from monitord.wire import Report, Sample
 
 log = logging.getLogger(__name__)
@@ -39,8 +39,8 @@ class _Draft:
 
 
 class Ingest:
-    def __init__(self, config: Config, roster: Roster) -> None:
-        self.roster = roster
+    def __init__(self, config: Config, inventory: Inventory) -> None:
+        self.inventory = inventory
         self.capacity = Capacity({})
         self.delivery = Delivery()
         self.open_since = 0.0  # the start of the interval that is not scored yet
@@ -53,7 +53,7 @@ class Ingest:
     def configure(self, config: Config) -> None:
         self._config, self._limits = config, config.server.limits
         self._live_age = max(float(config.interval), _SHORTEST_LIVE_AGE)
-        self.roster.configure(config.hosts)
+        self.inventory.configure(config.hosts)
 
     def accept(self, body: bytes | bytearray, only_host: str | None, now: float) -> None:
         """Raises `Refusal`, which is then already counted."""
@@ -87,19 +87,19 @@ class Ingest:
         self.capacity = Capacity(sizes)
         self._live = self._late = self._put_off = 0
         if removed:
-            self.roster.drop(set(removed).difference(entry[1] for entry in self.delivery.entries))
+            self.inventory.drop(set(removed).difference(entry[1] for entry in self.delivery.entries))
 
     def _draft_report(self, draft: _Draft, report: Report, only_host: str | None, now: float) -> None:
-        roster = self.roster
-        place = roster.places.get(report.host)
+        inventory = self.inventory
+        place = inventory.places.get(report.host)
         placed = place is not None and place.claimed_group == report.group and place.claimed_labels == report.labels
         if place is None or not placed:
-            place = roster.place(report)
+            place = inventory.place(report)
         host, group = place.host, place.group
         if only_host is not None and host != only_host:
             raise Refusal("forbidden", f"the token is bound to the host {quoted(only_host)}, not {quoted(host)}")
 
-        record = draft.records.get(host) or roster.records.get(host)
+        record = draft.records.get(host) or inventory.records.get(host)
         before = record.streams if record else ()
         streams, samples = sift(before, report, now)
         draft.repeats += len(report.samples) - len(samples)
@@ -155,7 +155,7 @@ class Ingest:
         allowance = self._limits.backlog_values
         if self._live <= 4 * self._limits.series and self._late < allowance:
             return
-        known = filter(None, map(self.roster.records.get, draft.records))
+        known = filter(None, map(self.inventory.records.get, draft.records))
         waited = all(not record.streams or record.streams[0].heard_at < self.open_since for record in known)
         if waited and not draft.late and len(draft.entries) <= len(draft.records):
             return  # a host's one sample in an interval passes, whoever else is flooding
@@ -163,12 +163,12 @@ class Ingest:
         wait = math.ceil(min(self._config.interval * (1 + self._put_off // allowance), _LONGEST_RETRY_AFTER))
         # A host that is told to wait is alive, and must not be reported as silent for obeying.
         until = math.ceil(now + wait + MINUTE)
-        self.delivery.excuses |= dict.fromkeys(draft.records.keys() & self.roster.records.keys(), until)
+        self.delivery.excuses |= dict.fromkeys(draft.records.keys() & self.inventory.records.keys(), until)
         raise Refusal("overload", f"too many samples are waiting; send these again in {wait}s", wait)
 
     def _commit(self, draft: _Draft, now: float) -> None:
-        roster, delivery = self.roster, self.delivery
-        roster.records |= draft.records
+        inventory, delivery = self.inventory, self.delivery
+        inventory.records |= draft.records
         delivery.entries += draft.entries
         delivery.excuses |= draft.excuses
         delivery.heard_at = now
@@ -177,10 +177,10 @@ class Ingest:
         self._live += draft.live
         self._late += draft.late
         for name, place in draft.places:
-            roster.remember(name, place)
-            if roster.relabel(place.host, place.claimed_labels):
+            inventory.remember(name, place)
+            if inventory.relabel(place.host, place.claimed_labels):
                 delivery.relabelled.append(place.host)
         for host in draft.clones:
-            if roster.cloned_until.get(host, 0) < now:
+            if inventory.cloned_until.get(host, 0) < now:
                 log.warning("two agents report as %r; give each machine its own name", host)
-            roster.cloned_until[host] = now + 3 * self._live_age
+            inventory.cloned_until[host] = now + 3 * self._live_age

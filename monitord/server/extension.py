@@ -31,7 +31,7 @@ class Route(NamedTuple):
 
 
 class Runtime(Protocol):
-    """What a part may ask of the daemon. Coroutines are for the event loop; the rest is safe on both threads."""
+    """What an extension may ask of the daemon. Coroutines are for the event loop; the rest is safe on both threads."""
 
     config: Config  # replaced by each reload
     state_dir: Path  # exists, and is locked against other daemons
@@ -50,7 +50,7 @@ class Runtime(Protocol):
         """Whether the sender of a request also has this right."""
 
     async def call(self, function: Callable[[Engine], T], *, changes: bool = False) -> T:
-        """Runs `function` on the engine's thread. With `changes`, its events reach the parts and /metrics at once."""
+        """Runs `function` on the engine's thread. With `changes`, its events are passed on at once."""
 
     async def submit(
         self, samples: Samples, labels: Mapping[str, Mapping[str, str]] | None = None, *, live: bool = True
@@ -67,7 +67,7 @@ class Runtime(Protocol):
         """Writes a snapshot now, and says whether it is on the disk."""
 
 
-class Part:
+class Extension:
     """Every method is optional. At start they are called in this order: `restore`, `routes`, `warm_up`, `run`."""
 
     name: ClassVar[str]  # its key in a snapshot
@@ -83,7 +83,7 @@ class Part:
         return ()
 
     async def warm_up(self) -> None:
-        """Intervals wait until every part's has returned. Meanwhile HTTP is served and the watchdog is fed."""
+        """Intervals wait until every extension's has returned. Meanwhile HTTP is served and the watchdog is fed."""
 
     async def run(self) -> None:
         """A background task, cancelled at shutdown. An exception from it stops the daemon."""
@@ -104,7 +104,7 @@ class Part:
     def prepare_reload(self, config: Config) -> Callable[[], None] | None:
         """Builds what `config` needs, or raises `UserError`, changing nothing.
 
-        What it returns is called on the event loop once every part has agreed, and must not fail.
+        What it returns is called on the event loop once every extension has agreed, and must not fail.
         """
         return None
 
@@ -116,4 +116,4 @@ class Part:
         """On the engine's thread, after the last snapshot."""
 
 
-PartFactory = Callable[[Runtime], Part]
+ExtensionFactory = Callable[[Runtime], Extension]

@@ -29,9 +29,9 @@ def state_folder(server: ServerConfig) -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "monitord")
 
 
-class Store:
+class StateFolder:
     def __init__(self, folder: Path) -> None:
-        self.folder, self._disk = folder, Disk(PATIENCE)
+        self.path, self._disk = folder, Disk(PATIENCE)
         self.corrupt = 0
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -47,7 +47,7 @@ class Store:
 
     def load(self, build: Callable[[State], T], *names: str) -> T | None:
         """What `build` makes of the first of these files that is sound. Those that are not are set aside."""
-        for path in (self.folder / name for name in names):
+        for path in (self.path / name for name in names):
             try:
                 with path.open("rb") as file:
                     return build(snapshot.read(file))
@@ -77,8 +77,8 @@ class Store:
             with self._draft_of(CURRENT).open("rb") as file:
                 os.fsync(file.fileno())
             with contextlib.suppress(FileNotFoundError):
-                (self.folder / CURRENT).replace(self.folder / PREVIOUS)
-            self._draft_of(CURRENT).replace(self.folder / CURRENT)
+                (self.path / CURRENT).replace(self.path / PREVIOUS)
+            self._draft_of(CURRENT).replace(self.path / CURRENT)
             os.fsync(self._descriptor)
         except OSError:
             self._discard(CURRENT)
@@ -87,7 +87,7 @@ class Store:
     def save_alerts(self, state: State) -> None:
         """Not synced, so that scoring does not wait for the disk. After a power cut the snapshot's alerts serve."""
         self.draft(ALERTS, state)
-        self._disk.run(lambda: self._draft_of(ALERTS).replace(self.folder / ALERTS))
+        self._disk.run(lambda: self._draft_of(ALERTS).replace(self.path / ALERTS))
 
     def _write_draft(self, name: str, state: State) -> int:
         try:
@@ -99,7 +99,7 @@ class Store:
             raise
 
     def _draft_of(self, name: str) -> Path:
-        return self.folder / f"{name}.tmp"
+        return self.path / f"{name}.tmp"
 
     def _discard(self, name: str) -> None:
         with contextlib.suppress(OSError):

@@ -27,7 +27,7 @@ class Record(msgspec.Struct, frozen=True, gc=False, array_like=True):
     streams: Streams
 
 
-class Roster:
+class Inventory:
     """Changed only on the event loop."""
 
     def __init__(self, rules: HostsConfig) -> None:
@@ -79,9 +79,9 @@ class Roster:
         self.cloned_until = {host: until for host, until in self.cloned_until.items() if until > now}
         return {host: self.records[host].group for host in self.cloned_until if host in self.records}
 
-    def copy(self) -> "Roster":
+    def copy(self) -> "Inventory":
         """Cheap, so that the engine's thread can take its time over `state`."""
-        copy = Roster(self.rules)
+        copy = Inventory(self.rules)
         copy.records, copy.source_labels = self.records.copy(), self.source_labels.copy()
         return copy
 

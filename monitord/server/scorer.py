@@ -1,4 +1,4 @@
-"""All that happens on the engine's thread: scoring, the parts' hooks, rendering and saving."""
+"""All that happens on the engine's thread: scoring, the extensions' hooks, rendering and saving."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -10,14 +10,14 @@ from monitord.config.root import Config
 from monitord.detect.arrays import State
 from monitord.detect.engine import Engine
 from monitord.detect.verdicts import Ending
+from monitord.server.extension import Extension
 from monitord.server.metrics.alert_series import AlertSeries, Links
 from monitord.server.metrics.host_series import HostSeries
-from monitord.server.part import Part
 from monitord.server.storage import saved
-from monitord.server.storage.store import ALERTS, CURRENT, PREVIOUS, Store
+from monitord.server.storage.folder import ALERTS, CURRENT, PREVIOUS, StateFolder
 from monitord.sources.capacity import Size
 from monitord.sources.delivery import Delivery
-from monitord.sources.roster import Record, Roster
+from monitord.sources.inventory import Inventory, Record
 
 log = logging.getLogger(__name__)
 
@@ -27,30 +27,30 @@ class Census(NamedTuple):
     removed: list[str]  # hosts, since the last census
 
 
-class Core:
-    def __init__(self, config: Config, store: Store, roster: Roster) -> None:
+class Scorer:
+    def __init__(self, config: Config, folder: StateFolder, inventory: Inventory) -> None:
         self.engine = Engine(config)
-        self.parts: Sequence[Part] = ()
+        self.extensions: Sequence[Extension] = ()
         self.scored_hosts = 0  # in the last interval
         self.ended = dict.fromkeys(get_args(Ending), 0)
         self.body: list[bytes] = []  # of /metrics, as last rendered
         self.body_is_stale = True
-        self._store, self._roster = store, roster
-        self._hosts = HostSeries(roster.labels)
+        self._folder, self._inventory = folder, inventory
+        self._hosts = HostSeries(inventory.labels)
         self._alerts = AlertSeries(self._hosts.labels)
-        self._part_states: State = {}
+        self._extension_states: State = {}
         self._removed: list[str] = []
         self._serial = 0  # counts what is saved, to tell the later of two files whatever the clock did
 
     def load(self) -> None:
-        if self._store.load(self._restore, CURRENT, PREVIOUS):
-            log.info("restored %d hosts from %s", len(self.engine.hosts.slots), self._store.folder)
-        self._store.load(self._restore_alerts, ALERTS)
+        if self._folder.load(self._restore, CURRENT, PREVIOUS):
+            log.info("restored %d hosts from %s", len(self.engine.hosts.slots), self._folder.path)
+        self._folder.load(self._restore_alerts, ALERTS)
 
-    def attach(self, parts: Sequence[Part]) -> None:
-        self.parts = parts
-        for part in parts:
-            part.restore(self.engine, self._part_states.pop(part.name, None))
+    def attach(self, extensions: Sequence[Extension]) -> None:
+        self.extensions = extensions
+        for extension in extensions:
+            extension.restore(self.engine, self._extension_states.pop(extension.name, None))
         self.publish()
 
     def receive(self, delivery: Delivery, now: float) -> None:
@@ -69,12 +69,12 @@ class Core:
             if now - verdicts.times[-1] < 1.5 * engine.config.interval:
                 everyone = verdicts.seen[-1].all()
                 scored += len(verdicts.slots) if everyone else int((~np.isnan(verdicts.values[-1]).all(axis=0)).sum())
-            for part in self.parts:
-                _safely(part.on_verdicts, engine, verdicts)
+            for extension in self.extensions:
+                _safely(extension.on_verdicts, engine, verdicts)
         self.scored_hosts = scored
         self.publish()
-        for part in self.parts:
-            _safely(part.on_interval, engine, now)
+        for extension in self.extensions:
+            _safely(extension.on_interval, engine, now)
 
     def publish(self) -> None:
         """Passes on what the engine has to tell."""
@@ -87,8 +87,8 @@ class Core:
                 self.ended[event.kind] += 1
         if any(event.kind not in ("silent", "removed") for event in events):
             self._save_alerts()
-        for part in self.parts:
-            _safely(part.on_events, self.engine, events)
+        for extension in self.extensions:
+            _safely(extension.on_events, self.engine, events)
 
     def census(self) -> Census:
         removed, self._removed = [host for host in self._removed if host not in self.engine.hosts.slots], []
@@ -106,35 +106,35 @@ class Core:
             self.body = [*self._hosts.render(self.engine.hosts), *self._alerts.render(self.engine, links, now)]
             self.body_is_stale = False
 
-    def draft_snapshot(self, roster: Roster) -> int:
-        """`roster` is a copy made along with the last delivery, so that it tells of just the samples saved here."""
+    def draft_snapshot(self, inventory: Inventory) -> int:
+        """`inventory` is a copy made along with the last delivery, so that it tells of just the samples saved here."""
         self._serial += 1
         state = {
             "serial": self._serial,
             "engine": self.engine.state(),
             "waiting": saved.waiting_samples(self.engine),
-            "roster": roster.state(),
+            "roster": inventory.state(),
             "wordings": self._alerts.state(),
-            "parts": {part.name: part.state(self.engine) for part in self.parts},
+            "parts": {extension.name: extension.state(self.engine) for extension in self.extensions},
         }
-        return self._store.draft(CURRENT, state)
+        return self._folder.draft(CURRENT, state)
 
     def close(self) -> None:
-        for part in self.parts:
-            _safely(part.close)
+        for extension in self.extensions:
+            _safely(extension.close)
 
     def _restore(self, state: State) -> bool:
-        engine, roster = Engine.restore(self.engine.config, state["engine"]), Roster(self._roster.rules)
+        engine, inventory = Engine.restore(self.engine.config, state["engine"]), Inventory(self._inventory.rules)
         saved.restore_waiting(engine, state["waiting"])
-        roster.restore(state["roster"])
+        inventory.restore(state["roster"])
         self._alerts.restore(state["wordings"])
-        self.engine, self._serial, self._part_states = engine, state["serial"], state["parts"]
+        self.engine, self._serial, self._extension_states = engine, state["serial"], state["parts"]
         hosts = engine.hosts
-        self._roster.records = {
-            name: roster.records.get(name) or Record(hosts.groups[slot], ()) for name, slot in hosts.slots.items()
+        self._inventory.records = {
+            name: inventory.records.get(name) or Record(hosts.groups[slot], ()) for name, slot in hosts.slots.items()
         }
-        self._roster.source_labels = {
-            name: labels for name, labels in roster.source_labels.items() if name in hosts.slots
+        self._inventory.source_labels = {
+            name: labels for name, labels in inventory.source_labels.items() if name in hosts.slots
         }
         return True
 
@@ -146,7 +146,7 @@ class Core:
     def _save_alerts(self) -> None:
         self._serial += 1
         try:
-            self._store.save_alerts({"serial": self._serial, **saved.open_alerts(self.engine)})
+            self._folder.save_alerts({"serial": self._serial, **saved.open_alerts(self.engine)})
         except OSError as error:  # the next snapshot reports the trouble
             log.debug("cannot save the open alerts: %s", error)
 
