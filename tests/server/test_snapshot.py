@@ -59,18 +59,18 @@ def test_every_flipped_bit_and_every_truncation_is_noticed():
 
 
 @given(st.lists(st.tuples(st.integers(0, len(SAMPLE) - 21), st.integers(0, 255)), min_size=1, max_size=4))
-def test_damage_under_a_right_checksum_gives_a_state_or_is_called_corrupt(edits):
+def test_damage_under_a_right_checksum_gives_a_state_or_a_plain_error(edits):
     content = bytearray(SAMPLE[16:-4])
     for place, byte in edits:
         content[place] = byte
-    with suppress(snapshot.Corrupt):
+    with suppress(ValueError):
         assert isinstance(snapshot.read(sealed(content)), dict)
 
 
 @pytest.mark.parametrize("description", [("|O8", [1]), ("<f8", [10**12]), ("<f8", [-1, -1]), ("<U1", [1])])
 def test_an_array_of_objects_or_beyond_the_file_is_refused(description):
     tree = msgspec.msgpack.encode({"a": msgspec.msgpack.Ext(1, msgspec.msgpack.encode(description))})
-    with pytest.raises(snapshot.Corrupt):
+    with pytest.raises(ValueError, match="decoded"):
         snapshot.read(sealed(struct.pack("<Q", len(tree)) + tree + bytes(64)))
 
 
@@ -121,6 +121,24 @@ def test_a_newer_format_is_refused_untouched(store, tmp_path):
     with pytest.raises(UserError, match="newer monitord"):
         latest(store)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_an_intact_snapshot_that_cannot_be_used_is_refused_untouched(store, tmp_path):
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(UserError, match=r"snapshot is intact.*KeyError\('renamed'\)"):
+        store.load(lambda state: state["renamed"], CURRENT, PREVIOUS)
+    assert ({path: path.read_bytes() for path in tmp_path.iterdir()}, store.corrupt) == (before, 0)
+
+
+@pytest.mark.parametrize(("version", "steps"), [(1, "abc"), (2, "c"), (3, "")])
+def test_an_older_format_takes_every_later_step_in_order(monkeypatch, version, steps):
+    def step(name):
+        return lambda state: {"steps": state["steps"] + name}
+
+    monkeypatch.setattr(snapshot, "VERSION", 3)
+    content = snapshot.preamble(version) + written({"steps": ""})[16:-4]
+    file = io.BytesIO(content + struct.pack("<I", zlib.crc32(content)))
+    assert snapshot.read(file, {1: [step("a"), step("b")], 2: [step("c")]}) == {"steps": steps}
 
 
 def test_a_full_disk_leaves_both_snapshots_and_no_draft(store, tmp_path):

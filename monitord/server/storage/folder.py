@@ -11,7 +11,7 @@ from typing import TypeVar
 from monitord.config.server import ServerConfig
 from monitord.detect.arrays import State
 from monitord.errors import UserError
-from monitord.server.storage import snapshot
+from monitord.server.storage import migrations, snapshot
 from monitord.server.storage.disk import Disk
 
 log = logging.getLogger(__name__)
@@ -46,11 +46,13 @@ class StateFolder:
             raise UserError(f"cannot use the state folder {folder}: {error.strerror}; see --state-dir") from None
 
     def load(self, build: Callable[[State], T], *names: str) -> T | None:
-        """What `build` makes of the first of these files that is sound. Those that are not are set aside."""
+        """What `build` makes of the first of these files that is intact. Corrupt ones are set aside."""
         for path in (self.path / name for name in names):
             try:
                 with path.open("rb") as file:
-                    return build(snapshot.read(file))
+                    return build(
+                        snapshot.read(file, migrations.OPEN_ALERTS if path.name == ALERTS else migrations.SNAPSHOT)
+                    )
             except FileNotFoundError:
                 pass
             except OSError as error:
@@ -59,12 +61,17 @@ class StateFolder:
                 raise UserError(
                     f"{path} is from a newer monitord: {error}; upgrade, or use another --state-dir"
                 ) from None
-            except (snapshot.Corrupt, LookupError, ValueError, TypeError) as error:
+            except snapshot.Corrupt as error:
                 self.corrupt += 1
                 aside = path.with_name(path.name + ".corrupt")
                 log.error("%s is corrupt (%s); setting it aside as %s", path, error, aside.name)
                 with contextlib.suppress(OSError):
                     path.replace(aside)
+            except Exception as error:
+                raise UserError(
+                    f"{path} is intact, but this release cannot use it ({error!r}), so it is left as it is; "
+                    "run the release that wrote it, or start afresh with another --state-dir"
+                ) from None
         return None
 
     def draft(self, name: str, state: State) -> int:

@@ -12,7 +12,7 @@ import io
 import math
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -21,7 +21,8 @@ from numpy.typing import NDArray
 
 from monitord.detect.arrays import State
 
-VERSION = 1
+VERSION = 2
+Migrations = Mapping[int, Sequence[Callable[[State], State]]]  # by the version that they start from
 
 _MAGIC = b"monitord"
 _U32, _U64 = struct.Struct("<I"), struct.Struct("<Q")
@@ -30,7 +31,7 @@ _CHUNK = 1024**2
 
 
 class Corrupt(Exception):
-    pass
+    """The bytes are not those that were written."""
 
 
 class TooNew(Exception):
@@ -64,9 +65,18 @@ def write(file: io.BufferedIOBase, state: State) -> None:
     file.write(_U32.pack(checksum))
 
 
-def read(file: io.BufferedIOBase) -> State:
-    """Raises `Corrupt` or `TooNew`. Whatever the file claims, its arrays take no more memory than it has bytes."""
-    end = _verify(file)
+def read(file: io.BufferedIOBase, migrations: Migrations | None = None) -> State:
+    """Raises `Corrupt` or `TooNew`. Any other error means that the file is intact, but of no use."""
+    version, end = _verify(file)
+    state = _decode(file, end)
+    for older in range(version, VERSION):
+        for step in migrations[older] if migrations else ():
+            state = step(state)
+    return state
+
+
+def _decode(file: io.BufferedIOBase, end: int) -> State:
+    """Whatever the file claims, its arrays take no more memory than it has bytes."""
 
     def claim(size: int) -> int:
         if not 0 <= size <= end - file.tell():
@@ -87,11 +97,11 @@ def read(file: io.BufferedIOBase) -> State:
         (length,) = _U64.unpack(file.read(claim(_U64.size)))
         return msgspec.msgpack.decode(file.read(claim(length)), type=dict[str, Any], ext_hook=array)
     except (ValueError, TypeError, OverflowError, RecursionError, msgspec.DecodeError) as error:
-        raise Corrupt(str(error)) from None
+        raise ValueError(f"it cannot be decoded: {error}") from None
 
 
-def _verify(file: io.BufferedIOBase) -> int:
-    """Returns where the checksum starts."""
+def _verify(file: io.BufferedIOBase) -> tuple[int, int]:
+    """The format's version, and where the checksum starts."""
     start = file.read(len(preamble()))
     version = int.from_bytes(start[len(_MAGIC) :][: _U32.size], "little")
     if start != preamble(version) or not version:
@@ -105,7 +115,7 @@ def _verify(file: io.BufferedIOBase) -> int:
         checksum = zlib.crc32(file.read(min(_CHUNK, end - position)), checksum)
     if _U32.pack(checksum) != expected:
         raise Corrupt("its checksum is wrong")
-    return end
+    return version, end
 
 
 def _pieces(array: NDArray[Any]) -> Iterator[bytes | memoryview]:
