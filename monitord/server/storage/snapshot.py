@@ -113,7 +113,7 @@ def _verify(file: io.BufferedIOBase) -> tuple[int, int]:
     file.seek(0)
     for position in range(0, end, _CHUNK):
         checksum = zlib.crc32(file.read(min(_CHUNK, end - position)), checksum)
-    if _U32.pack(checksum) != expected:
+    if _U32.pack(checksum) != expected or end < len(start):  # a preamble alone ends in its own checksum
         raise Corrupt("its checksum is wrong")
     return version, end
 
