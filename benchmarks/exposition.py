@@ -11,7 +11,8 @@ from prometheus_client.core import GaugeMetricFamily
 from benchmarks.measure import is_quick, row, time_call
 from monitord.analysis.simulator import MONDAY, Fleet
 from monitord.config.root import Config
-from monitord.detect.hosts import Hosts, Status
+from monitord.detect.hosts import Hosts
+from monitord.detect.views import Status
 from monitord.server.metrics.alert_series import Links
 from monitord.server.scorer import Scorer
 from monitord.server.storage.folder import StateFolder

@@ -25,9 +25,9 @@ PATHS = {
 class TimedOperations(Operations):
     spent = 0.0
 
-    def on_verdicts(self, engine, verdicts):
+    def on_results(self, engine, results):
         started = time.thread_time()
-        super().on_verdicts(engine, verdicts)
+        super().on_results(engine, results)
         TimedOperations.spent += time.thread_time() - started
 
 

@@ -11,7 +11,7 @@ from monitord.agent.sampler import Sampler, host_name
 from monitord.agent.service import next_sample_in
 from monitord.config.root import Config
 from monitord.detect.engine import Engine
-from monitord.detect.hosts import Status
+from monitord.detect.views import Status
 from monitord.durations import MINUTE
 from monitord.errors import UserError
 from monitord.samples import Samples

@@ -13,6 +13,12 @@ State = dict[str, Any]  # plain data: JSON values, arrays and more such dicts
 _WIDE = 200  # from this width, a Python loop over time beats numpy's accumulate, which walks column by column
 
 
+def tick_of(times: Floats | float, interval: float) -> Ints:
+    """The slack keeps a time on a boundary in its own interval when neither is exact in binary."""
+    ticks: Ints = np.floor(np.divide(np.add(times, 1e-5), interval)).astype(np.int64)
+    return ticks
+
+
 def scan(operation: np.ufunc, steps: NDArray[Any], carry: NDArray[Any]) -> NDArray[Any]:
     """The running result of `operation` down the first axis, continuing from `carry`.
 

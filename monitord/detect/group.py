@@ -14,7 +14,8 @@ from monitord.detect.incidents import Incidents
 from monitord.detect.model import Block, Model
 from monitord.detect.schema import Schema
 from monitord.detect.table import Table, per_feature, per_host
-from monitord.detect.verdicts import Band, Ending, Event, Reason, Verdicts
+from monitord.detect.verdicts import Band, Verdicts
+from monitord.detect.views import Ending, Event, Reason
 
 
 class Members(Table):
@@ -42,6 +43,10 @@ class PeerGroup:
         self._hosts = hosts
         self._definitions: dict[str, str] = {}
         self.configure(settings)
+
+    @property
+    def slots(self) -> Ints:
+        return self.members.slots
 
     def configure(self, settings: Detection) -> None:
         """Applies the settings to the features in `reported_at`. Only what is new or redefined starts over."""
@@ -117,12 +122,14 @@ class PeerGroup:
             )
         )
         critical = critical & alert
-        event = self.incidents.record(slots, block.times, alert, critical, score)
+        log_epsilon = log_p + (score - 1) * np.maximum(np.abs(log_p), 1)
+        event, numbers = self.incidents.record(slots, block.times, alert, critical, score)
 
         hosts.log_p[slots] = carry_forward(log_p, block.seen, hosts.log_p[slots])[-1]
         hosts.score[slots] = carry_forward(score, block.seen, hosts.score[slots])[-1]
+        hosts.log_epsilon[slots] = carry_forward(log_epsilon, block.seen, hosts.log_epsilon[slots])[-1]
         self._peers = None
-        judged = log_p, score, scores.leading, alert, critical, event
+        judged = log_p, score, scores.leading, alert, critical, event, log_epsilon, numbers
         return Verdicts(self.name, self.schema.features, slots, block.times, values, block.seen, *judged)
 
     def close(self, slots: Ints, ending: Ending, time: float) -> None:
@@ -163,6 +170,7 @@ class PeerGroup:
             "definitions": [list(entry) for entry in self._definitions.items()],
             "reported_at": [list(entry) for entry in self.reported_at.items()],
             "event_since": self.incidents.event_since,
+            "event_number": self.incidents.number,
             "members": self.members.state(),
             "model_hosts": self.model.hosts.state(),
             "model": self.model.state(),
@@ -171,6 +179,7 @@ class PeerGroup:
     def restore(self, state: State) -> None:
         self._definitions, self.reported_at = dict(state["definitions"]), dict(state["reported_at"])
         self.incidents.event_since = state["event_since"]
+        self.incidents.number = state.get("event_number", self.incidents.number)
         size, width = len(state["members"]["slots"]), len(self._definitions)
         self.members.restore(state["members"], size, width)
         self.model.hosts.restore(state["model_hosts"], size, width)

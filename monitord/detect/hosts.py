@@ -1,20 +1,10 @@
 """Every host that the engine knows, and its latest verdict."""
 
-from enum import IntEnum
-
 import numpy as np
 
 from monitord.detect.arrays import Bools, Floats, Ints, State
 from monitord.detect.table import Table, per_host
-
-
-class Status(IntEnum):
-    UNUSED = 0  # a free slot
-    LEARNING = 1
-    NORMAL = 2
-    ANOMALOUS = 3
-    SILENT = 4  # keeps its flags: a sick host that dies has not recovered
-    MAINTENANCE = 5
+from monitord.detect.views import Status
 
 
 class Hosts(Table):
@@ -22,6 +12,9 @@ class Hosts(Table):
 
     status: Ints = per_host(np.int8, Status.UNUSED)
     log_p: Floats = per_host(np.float64, np.nan)
+    log_epsilon: Floats = per_host(np.float64, np.nan)
+    incident: Ints = per_host(np.int64)
+    folded: Bools = per_host(np.bool_)
     score: Floats = per_host(np.float32, np.nan)
     alert: Bools = per_host(np.bool_)
     critical: Bools = per_host(np.bool_)
@@ -41,6 +34,11 @@ class Hosts(Table):
         self.slots: dict[str, int] = {}
         self.version = 0  # changes whenever `names` or `groups` do
         self._free: list[int] = []
+        self.incidents = 0  # the latest number
+
+    def new_incidents(self, count: int) -> Ints:
+        self.incidents += count
+        return np.arange(self.incidents - count, self.incidents) + 1
 
     def add(self, names: list[str]) -> None:
         for name in names:
@@ -69,11 +67,18 @@ class Hosts(Table):
         self.version += 1
 
     def snapshot(self) -> State:
-        return {"names": list(self.names), "groups": list(self.groups), "columns": self.state()}
+        return {
+            "names": list(self.names),
+            "groups": list(self.groups),
+            "columns": self.state(),
+            "incidents": self.incidents,
+        }
 
     def load(self, state: State) -> None:
         self.names, self.groups = list(state["names"]), list(state["groups"])
-        self.restore(state["columns"], len(self.names))
+        self.grow(len(self.names))
+        self.restore(self.state() | state["columns"], len(self.names))
+        self.incidents = state.get("incidents", 0)
         self.slots = {name: slot for slot, name in enumerate(self.names) if name}
         self._free = [slot for slot, name in enumerate(self.names) if not name]
         self.version += 1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitord.detect.arrays import Floats, Ints
+from monitord.detect.arrays import Floats, Ints, tick_of
 
 
 class Arrivals(NamedTuple):
@@ -29,12 +29,6 @@ class Averages(NamedTuple):
         """From tick `first` up to, but without, tick `last`."""
         begin, end = np.searchsorted(self.ticks, (first, last))
         return Averages(self.ticks[begin:end], self.rows[begin:end], self.values[begin:end])
-
-
-def tick_of(times: Floats | float, interval: float) -> Ints:
-    """The slack keeps a time on a boundary in its own interval when neither is exact in binary."""
-    ticks: Ints = np.floor(np.divide(np.add(times, 1e-5), interval)).astype(np.int64)
-    return ticks
 
 
 def average(batches: Sequence[Arrivals], columns: dict[str, int], row_of_slot: Ints, interval: float) -> Averages:

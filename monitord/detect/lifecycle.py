@@ -5,8 +5,9 @@ import numpy as np
 from monitord.config.detection import Detection
 from monitord.detect.arrays import Bools, Ints
 from monitord.detect.group import PeerGroup
-from monitord.detect.hosts import Hosts, Status
+from monitord.detect.hosts import Hosts
 from monitord.detect.inbox import Averages
+from monitord.detect.views import Status
 
 _MISSED_INTERVALS = 3
 

@@ -2,26 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from monitord.detect.arrays import Bools, Floats, Ints
 from monitord.features import Feature
-
-Ending = Literal["recovered", "absorbed", "accepted", "maintenance", "forgotten"]
-EventKind = Literal["alert", "critical", "silent", "removed"] | Ending
-
-
-class Event(NamedTuple):
-    """An incident opens with `alert`, may turn `critical`, and closes with one `Ending`.
-
-    `removed` says that a host's slot is free for another. `host` is None, and `slot` -1, for a group event.
-    """
-
-    kind: EventKind
-    time: float
-    group: str
-    host: str | None = None
-    slot: int = -1
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +24,8 @@ class Verdicts:
     alert: Bools  # [T, H]
     critical: Bools  # [T, H]
     group_event: Bools  # [T]
+    log_epsilon: Floats  # [T, H]
+    incident: Ints  # [T, H]
 
 
 class Band(NamedTuple):
@@ -48,15 +34,3 @@ class Band(NamedTuple):
     usual: Floats
     low: Floats
     high: Floats
-
-
-class Reason(NamedTuple):
-    """One feature of one host, in its own unit; NaN is unknown."""
-
-    feature: Feature
-    share: float  # of the host's score, from 0 to 1
-    value: float
-    usual: float
-    low: float
-    high: float
-    peers: float  # the group's median; unknown for a host that is alone

@@ -14,7 +14,7 @@ from prometheus_client import Metric
 from monitord.config.root import Config
 from monitord.detect.arrays import State
 from monitord.detect.engine import Engine
-from monitord.detect.verdicts import Event, Verdicts
+from monitord.detect.views import Event, Results
 from monitord.samples import Samples
 from monitord.server.http.tokens import Right as Right
 
@@ -88,11 +88,11 @@ class Extension:
     async def run(self) -> None:
         """A background task, cancelled at shutdown. An exception from it stops the daemon."""
 
-    def on_verdicts(self, engine: Engine, verdicts: Verdicts) -> None:
-        """Each block, history included, while its group's `band` and `explain` speak of the block's end."""
+    def on_results(self, engine: Engine, results: Results) -> None:
+        """Each block, history included, while `expected` and `explain` speak of the block's end."""
 
     def on_events(self, engine: Engine, events: Sequence[Event]) -> None:
-        """After the verdicts of an advance, and after a `call` that changes something."""
+        """After the results of an advance, and after a `call` that changes something."""
 
     def on_interval(self, engine: Engine, now: float) -> None:
         """Last in each advance."""

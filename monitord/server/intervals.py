@@ -6,8 +6,8 @@ import math
 import time
 
 from monitord import systemd
+from monitord.detect.arrays import tick_of
 from monitord.detect.engine import Engine
-from monitord.detect.inbox import tick_of
 from monitord.durations import MINUTE, format_duration
 from monitord.server import footprint
 from monitord.server.daemon import Daemon
@@ -72,9 +72,7 @@ class IntervalLoop:
 
         def score(engine: Engine) -> None:
             if interrupted:  # by a pause or a step of the clock: hosts could not be heard, but what waits is scored
-                closed_until = engine.closed_until
-                engine.resume(now)
-                engine.closed_until = closed_until
+                engine.resume(now, score_waiting=True)
             daemon.scorer.advance(until, alerting=True)
             footprint.release()
 

@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from monitord.detect.arrays import State
 from monitord.detect.engine import Engine
-from monitord.detect.verdicts import Event, Verdicts
+from monitord.detect.views import Event, Results
 from monitord.server.extension import Extension, Route, Runtime
 from monitord.server.incidents.actions import Actions
 from monitord.server.incidents.records import Records
@@ -56,7 +56,8 @@ class Operations(Extension):
         self._pages.warming_up = False
         await (self._chores or self._tend())
 
-    def on_verdicts(self, engine: Engine, verdicts: Verdicts) -> None:
+    def on_results(self, engine: Engine, results: Results) -> None:
+        verdicts = results.block
         self._history.add(engine, verdicts, self.daemon.now())
         if engine.config.operations.record_samples:
             self._records.recorder.add(engine, verdicts)

@@ -9,11 +9,10 @@ import numpy as np
 from monitord.config.root import Config
 from monitord.detect.arrays import State
 from monitord.detect.engine import Engine
-from monitord.detect.verdicts import Ending
+from monitord.detect.views import Ending
 from monitord.server.extension import Extension
 from monitord.server.metrics.alert_series import AlertSeries, Links
 from monitord.server.metrics.host_series import HostSeries
-from monitord.server.storage import saved
 from monitord.server.storage.folder import ALERTS, CURRENT, PREVIOUS, StateFolder
 from monitord.sources.capacity import Size
 from monitord.sources.delivery import Delivery
@@ -65,12 +64,12 @@ class Scorer:
 
     def advance(self, now: float, alerting: bool) -> None:
         engine, scored = self.engine, 0
-        for verdicts in engine.advance(now, alerting):
-            if now - verdicts.times[-1] < 1.5 * engine.config.interval:
-                everyone = verdicts.seen[-1].all()
-                scored += len(verdicts.slots) if everyone else int((~np.isnan(verdicts.values[-1]).all(axis=0)).sum())
+        for results in engine.advance(now, alerting):
+            if now - results.times[-1] < 1.5 * engine.config.interval:
+                reporting = engine.series.slot[results.series[~np.isnan(results.values[-1])]]
+                scored += int(np.count_nonzero(np.bincount(reporting - results.slots.min())))
             for extension in self.extensions:
-                _safely(extension.on_verdicts, engine, verdicts)
+                _safely(extension.on_results, engine, results)
         self.scored_hosts = scored
         self.publish()
         for extension in self.extensions:
@@ -112,7 +111,6 @@ class Scorer:
         state = {
             "serial": self._serial,
             "engine": self.engine.state(),
-            "waiting": saved.waiting_samples(self.engine),
             "roster": inventory.state(),
             "wordings": self._alerts.state(),
             "parts": {extension.name: extension.state(self.engine) for extension in self.extensions},
@@ -125,7 +123,6 @@ class Scorer:
 
     def _restore(self, state: State) -> bool:
         engine, inventory = Engine.restore(self.engine.config, state["engine"]), Inventory(self._inventory.rules)
-        saved.restore_waiting(engine, state["waiting"])
         inventory.restore(state["roster"])
         self._alerts.restore(state["wordings"])
         self.engine, self._serial, self._extension_states = engine, state["serial"], state["parts"]
@@ -140,13 +137,13 @@ class Scorer:
 
     def _restore_alerts(self, state: State) -> None:
         if state["serial"] > self._serial:
-            saved.restore_alerts(self.engine, state)
+            self.engine.restore_alerts(state)
             self._serial = state["serial"]
 
     def _save_alerts(self) -> None:
         self._serial += 1
         try:
-            self._folder.save_alerts({"serial": self._serial, **saved.open_alerts(self.engine)})
+            self._folder.save_alerts({"serial": self._serial, **self.engine.open_alerts()})
         except OSError as error:  # the next snapshot reports the trouble
             log.debug("cannot save the open alerts: %s", error)
 

@@ -54,19 +54,19 @@ def clone(engine):
     return Engine.restore(engine.config, copy.deepcopy(engine.state()))
 
 
-def _rows(engine, verdicts):
-    step, column = np.nonzero(verdicts.seen)
-    hosts = np.array([engine.hosts.names[slot] for slot in verdicts.slots], "U16")
-    features = np.array([feature.name for feature in verdicts.features], object)
+def _rows(engine, results):
+    step, column = np.nonzero(results.seen)
+    hosts = np.array([engine.hosts.names[slot] for slot in results.slots], "U16")
+    features = np.array([*engine.series.names, ""], object)
     return Story(
-        verdicts.times[step],
+        results.times[step],
         hosts[column],
-        verdicts.log_p[step, column],
-        verdicts.score[step, column],
-        features[verdicts.leading[step, column]],
-        verdicts.alert[step, column],
-        verdicts.critical[step, column],
-        verdicts.group_event[step],
+        results.log_p[step, column],
+        results.score[step, column],
+        features[results.leading[step, column]],
+        results.alert[step, column],
+        results.critical[step, column],
+        results.block.group_event[step],
     )
 
 
@@ -76,7 +76,7 @@ def joined(stories):
 
 
 def advance(engine, now, alerting=True):
-    return joined([_rows(engine, verdicts) for verdicts in engine.advance(now, alerting)])
+    return joined([_rows(engine, results) for results in engine.advance(now, alerting)])
 
 
 def feed(engine, samples, alerting=True):
@@ -117,7 +117,7 @@ def edited(samples, rows=slice(None), without=(), groups=None):
 
 def happenings(engine, host):
     """Takes all events, and returns the kinds of one host's, or for None of the groups'."""
-    return [event.kind for event in engine.take_events() if event.host == host]
+    return [event.kind for event in engine.take_events() if event.host == host and event.kind != "folded"]
 
 
 def assert_same(first, second, tolerance=0.0):

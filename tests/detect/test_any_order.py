@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from monitord.analysis.simulator import MONDAY
-from monitord.detect.engine import Maintenance
-from monitord.detect.hosts import Status
+from monitord.detect.views import Maintenance, Status
 from monitord.durations import HOUR
 from monitord.samples import Samples
 from tests.detect.driving import MODELS, advance, clone, configured, new_engine

@@ -99,19 +99,25 @@ def test_a_ratio_is_derived_even_from_a_disabled_feature_unless_it_is_reported()
     )
     hosts = [[3, 1, np.nan], [0, 0, np.nan], [np.nan, 1, np.nan], [3, 1, 0.9]]
     engine.add(table(np.array([hosts]), features=["hits", "misses", "miss_share"]))
-    (verdicts,) = engine.advance(MONDAY + 60)
-    assert [feature.name for feature in verdicts.features] == ["miss_share", "misses"]
-    np.testing.assert_allclose(verdicts.values[0, 0], [0.25, 0, np.nan, 0.9])
+    (results,) = engine.advance(MONDAY + 60)
+    assert {engine.series.feature(series).name for series in results.series} == {"miss_share", "misses"}
+    np.testing.assert_allclose(_latest(engine, results, "miss_share"), [0.25, 0, np.nan, 0.9])
 
 
 def test_the_built_in_ratio_is_derived_for_a_source_that_lacks_it():
     engine, samples = new_engine(), fleet().between(NOW, NOW + 60)
     engine.add(edited(samples, without=["cpu_network_ratio"]))
-    (verdicts,) = engine.advance(NOW + 60)
-    place = [feature.name for feature in verdicts.features].index("cpu_network_ratio")
-    np.testing.assert_allclose(
-        verdicts.values[0, place], samples.values[:, samples.features.index("cpu_network_ratio")]
-    )
+    (results,) = engine.advance(NOW + 60)
+    derived = _latest(engine, results, "cpu_network_ratio")
+    np.testing.assert_allclose(derived, samples.values[:, samples.features.index("cpu_network_ratio")])
+
+
+def _latest(engine, results, name):
+    """By slot."""
+    series, values = engine.series, np.full(engine.hosts.size, np.nan)
+    named = series.name[results.series] == series.names.index(name)
+    values[series.slot[results.series[named]]] = results.values[-1, named]
+    return values
 
 
 @pytest.mark.parametrize("interval", [10, 300])

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from monitord.analysis.simulator import MONDAY, Fault, Fleet
-from monitord.detect.engine import Maintenance
-from monitord.detect.hosts import Status
+from monitord.detect.views import Maintenance, Status
 from monitord.durations import DAY, HOUR, MINUTE
 from tests.detect.driving import advance, clone, configured, feed, happenings, new_engine, play, table
 
@@ -194,7 +193,7 @@ def test_two_sick_hosts_are_no_group_event_but_most_of_a_group_is(engine):
     assert story.of("web-1").group_event[-1]
     assert not story.of("cache-1").group_event.any()
     engine.accept([f"web-{number}" for number in range(1, 7)], engine.closed_until)
-    assert happenings(engine, None) == ["alert", "accepted"]
+    assert happenings(engine, None) == ["alert", "critical", "accepted"]
 
 
 def test_history_raises_nothing(engine):

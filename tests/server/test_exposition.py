@@ -10,8 +10,7 @@ import pytest
 from monitord import __version__
 from monitord.config.root import Config
 from monitord.detect.engine import Engine
-from monitord.detect.hosts import Status
-from monitord.detect.verdicts import Reason
+from monitord.detect.views import Reason, Status
 from monitord.features import CATALOGUE
 from monitord.samples import Samples
 from monitord.server.metrics import health

@@ -18,7 +18,7 @@ from monitord.config.server import ServerConfig
 from monitord.detect.engine import Engine
 from monitord.errors import UserError
 from monitord.samples import Samples
-from monitord.server.storage import saved, snapshot
+from monitord.server.storage import snapshot
 from monitord.server.storage.disk import Disk
 from monitord.server.storage.folder import CURRENT, PREVIOUS, StateFolder, state_folder
 
@@ -89,10 +89,8 @@ def test_a_large_view_is_written_without_a_whole_copy(tmp_path):
 def test_samples_that_wait_for_their_interval_are_saved_too():
     engine, times, values = Engine(Config()), np.array([3.0, 4.0, 5.0]), np.array([[1.0], [2.0], [4.0]])
     engine.add(Samples(["a", "b"], ["web", "db"], ["x"], np.array([0, 1, 1]), times, values))
-    state = snapshot.read(io.BytesIO(written({"engine": engine.state(), "waiting": saved.waiting_samples(engine)})))
-    restored = Engine.restore(Config(), state["engine"])
-    saved.restore_waiting(restored, state["waiting"])
-    assert {block.group: block.values.item() for block in restored.advance(10)} == {"web": 1, "db": 3}
+    restored = Engine.restore(Config(), snapshot.read(io.BytesIO(written(engine.state()))))
+    assert [value for results in restored.advance(10) for value in results.values[0]] == [1, 3]
 
 
 @pytest.fixture

@@ -10,9 +10,8 @@ from monitord.analysis.evaluate.splits import Split
 from monitord.analysis.evaluate.thresholds import sweep
 from monitord.config.root import Config
 from monitord.detect.adaptive.tuning import score_of, threshold_for
-from monitord.detect.arrays import Floats
+from monitord.detect.arrays import Floats, tick_of
 from monitord.detect.engine import Engine
-from monitord.detect.inbox import tick_of
 from monitord.durations import Duration
 from monitord.samples import Samples
 from monitord.sources.files.table import Table

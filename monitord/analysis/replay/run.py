@@ -7,9 +7,8 @@ import numpy as np
 from msgspec import structs
 
 from monitord.config.root import Config
-from monitord.detect.arrays import Bools, Floats, Ints
+from monitord.detect.arrays import Bools, Floats, Ints, tick_of
 from monitord.detect.engine import Engine
-from monitord.detect.inbox import tick_of
 from monitord.detect.verdicts import Verdicts
 from monitord.durations import Duration
 from monitord.samples import Samples
@@ -66,7 +65,7 @@ class Replay:
         engine.add(Samples(*unlabelled))
         by_slot = np.array([self.hosts.get(name, -1) for name in engine.hosts.names], np.intp)
         blocks = engine.advance((int(ticks.max()) + 1) * self.interval)
-        rows = Rows.join([self._flatten(block, by_slot[block.slots]) for block in blocks])
+        rows = Rows.join([self._flatten(block.block, by_slot[block.slots]) for block in blocks])
         self.group_events += sum(event.kind == "alert" and event.host is None for event in engine.take_events())
 
         keys = (tick_of(rows.times, self.interval) - ticks.min()) * len(self.hosts) + rows.host

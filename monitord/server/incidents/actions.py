@@ -17,9 +17,8 @@ import numpy as np
 from msgspec import Struct
 
 from monitord.detect.arrays import State
-from monitord.detect.engine import Engine, Maintenance
-from monitord.detect.hosts import Status
-from monitord.detect.verdicts import Event
+from monitord.detect.engine import Engine
+from monitord.detect.views import Event, Maintenance, Status
 from monitord.durations import HOUR
 from monitord.errors import UserError
 from monitord.server.extension import Runtime

@@ -9,7 +9,7 @@ import numpy as np
 
 from monitord.detect.arrays import Floats
 from monitord.detect.engine import Engine
-from monitord.detect.verdicts import Event
+from monitord.detect.views import Event
 from monitord.server.incidents import table as incidents
 from monitord.server.storage.database import Database
 from monitord.server.ui.fleet import group_event
@@ -41,7 +41,7 @@ class Tracker:
                     self._peaks[event.slot] = 0
             elif event.kind == "critical":
                 self._queue(incidents.escalate, subject)
-            elif event.kind not in ("silent", "removed"):
+            elif event.kind not in ("folded", "silent", "removed"):
                 self._queue(incidents.end, subject, event.kind, event.time)
 
     def review(self, engine: Engine, now: float) -> None:

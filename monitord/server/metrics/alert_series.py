@@ -11,8 +11,7 @@ from prometheus_client.utils import floatToGoString
 from monitord.detect.arrays import Ints, State
 from monitord.detect.engine import Engine
 from monitord.detect.group import PeerGroup
-from monitord.detect.hosts import Status
-from monitord.detect.verdicts import Reason
+from monitord.detect.views import Reason, Status
 from monitord.durations import MINUTE
 from monitord.server.incidents.folding import is_folded
 from monitord.server.metrics.host_series import heading, label_text
@@ -22,7 +21,7 @@ from monitord.web.assets import group_page, host_page
 MOST_DETAILED = 1000  # hosts; in a fleet-wide failure, more would flood Prometheus
 _LEADING = 3
 _REWORD_AFTER = 5 * MINUTE
-_STATES = [status for status in Status if status != Status.UNUSED]
+_STATES = [status for status in Status if status not in (Status.UNUSED, Status.SETTLING)]
 _FEATURE_FAMILIES = {
     "share": ("contribution", "A leading feature's share of a flagged host's score."),
     "value": ("value", "A leading feature's latest value, in its own unit."),

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitord.detect.arrays import Bools, Floats
-from monitord.detect.hosts import Hosts, Status
+from monitord.detect.hosts import Hosts
+from monitord.detect.views import Status
 
 _PAGE = 2048
 _LOG_P, _SCORE, _ANOMALOUS, _UP = _FAMILIES = (

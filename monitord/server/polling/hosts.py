@@ -15,7 +15,7 @@ import numpy as np
 from monitord.config.root import Config
 from monitord.detect.arrays import Ints, State
 from monitord.detect.engine import Engine
-from monitord.detect.hosts import Status
+from monitord.detect.views import Status
 from monitord.durations import HOUR, MINUTE
 from monitord.samples import Samples
 from monitord.sources.capacity import Capacity, Size

@@ -10,13 +10,10 @@ from collections import deque
 from contextlib import aclosing
 from functools import partial
 
-import numpy as np
-
 from monitord.config.root import Config
 from monitord.detect.arrays import State
 from monitord.detect.engine import Engine
 from monitord.errors import UserError
-from monitord.samples import Samples
 from monitord.server.extension import Runtime
 from monitord.server.polling.backfill import read_chunks, use_step
 from monitord.server.polling.hosts import only_hosts, scope_of
@@ -77,24 +74,9 @@ class NewGroups:
 
     def _adopt(self, engine: Engine, apart: Engine, groups: frozenset[str]) -> None:
         self._waiting -= groups
-        if not (warmed := groups & engine.groups.keys() & apart.groups.keys()):
-            return
-        # The two engines must agree on the members. A sample without features moves a host, or adds an empty one.
-        names, now = sorted(_members(engine, frozenset(warmed))), self._daemon.now()
-        apart.reconfigure(engine.config)
-        apart.forget(apart.hosts.slots.keys() - names, now)
-        places, count = [engine.hosts.groups[engine.hosts.slots[name]] for name in names], len(names)
-        apart.add(Samples(names, places, [], np.arange(count), np.full(count, now), np.empty((count, 0))))
+        warmed = groups & engine.groups.keys() & apart.groups.keys()
+        engine.adopt(apart, warmed)
         for name in warmed:
-            group, learnt = engine.groups[name], apart.groups[name]
-            theirs = learnt.members.slots.tolist()
-            slots = [engine.hosts.slots[apart.hosts.names[slot]] for slot in theirs]
-            learnt.members.slots[:], engine.hosts.row[slots] = slots, np.arange(len(slots))
-            first_seen = np.minimum(engine.hosts.first_seen[slots], apart.hosts.first_seen[theirs])
-            engine.hosts.first_seen[slots], reported = first_seen, group.reported_at
-            group.restore(learnt.state() | {"event_since": group.incidents.event_since})
-            group.reported_at |= reported
-            group.configure(group.settings)
             log.info("the group %s has learnt its history", name)
 
 

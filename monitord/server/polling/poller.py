@@ -55,8 +55,7 @@ class Poller(Extension):
 
     def restore(self, engine: Engine, state: State | None) -> None:
         if not engine.hosts.slots:
-            engine.closed_until = None  # nothing was ever learnt, so all of the history is still ahead
-            return
+            return  # nothing was ever learnt, so all of the history is still ahead
         self._fetched_until, self._warmed = engine.closed_until, True
         self._new_groups.restore(engine, state["newcomers"] if state else None)
         if state:

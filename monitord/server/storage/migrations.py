@@ -4,7 +4,14 @@ Each table maps a format version to the steps that turn a file's whole state int
 saved, add a step; and if the present format has been released, first raise `snapshot.VERSION`.
 """
 
+from monitord.detect.arrays import State
 from monitord.server.storage.snapshot import Migrations
 
-SNAPSHOT: Migrations = {1: []}
+
+def _move_waiting_samples(state: State) -> State:
+    state["engine"]["waiting"] = state.pop("waiting")
+    return state
+
+
+SNAPSHOT: Migrations = {1: [_move_waiting_samples]}
 OPEN_ALERTS: Migrations = {1: []}

@@ -11,13 +11,16 @@ import numpy as np
 from monitord.detect.arrays import Bools, Floats, Ints
 from monitord.detect.engine import Engine
 from monitord.detect.group import PeerGroup
-from monitord.detect.hosts import Hosts, Status
+from monitord.detect.hosts import Hosts
+from monitord.detect.views import Status
 from monitord.server.extension import Runtime
 from monitord.server.incidents.table import incident_id, subject_of
 from monitord.server.ui.views import Fleet, Group, GroupEvent, Host, NotFoundError
 from monitord.units import describe_leading
 
-STATES: dict[int, str] = {status: status.name.lower() for status in Status if status != Status.UNUSED}
+STATES: dict[int, str] = {
+    status: status.name.lower() for status in Status if status not in (Status.UNUSED, Status.SETTLING)
+}
 _RANKS = {Status.ANOMALOUS: 4, Status.SILENT: 3, Status.NORMAL: 2, Status.LEARNING: 1}
 _RANK = np.array([_RANKS.get(status, 0) for status in Status], np.float64)
 _STALL_GRACE = 30.0

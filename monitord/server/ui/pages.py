@@ -10,7 +10,7 @@ from msgspec import Meta
 
 from monitord.detect.arrays import Floats, Ints
 from monitord.detect.engine import Engine
-from monitord.detect.hosts import Status
+from monitord.detect.views import Status
 from monitord.durations import HOUR
 from monitord.errors import UserError
 from monitord.server.extension import Route

@@ -31,7 +31,7 @@ class Bench:
         times = np.full(len(hosts), self.now)
         self.engine.add(Samples(hosts, ["g"] * len(hosts), features, np.arange(len(hosts)), times, values))
         self.now += self.engine.config.interval
-        for verdicts in self.engine.advance(self.now):
+        for verdicts in (results.block for results in self.engine.advance(self.now)):
             self.history.add(self.engine, verdicts, self.now)
 
     def series(self, host, feature="b"):

@@ -22,7 +22,7 @@ CONFIG = Config(detection=DetectionConfig(model="gaussian"))
 
 def record(recorder, engine, samples, megabytes=1000):
     engine.add(samples)
-    for verdicts in engine.advance(samples.times.max() + 10):
+    for verdicts in (results.block for results in engine.advance(samples.times.max() + 10)):
         recorder.add(engine, verdicts)
     recorder.flush(OperationsConfig(record_megabytes=megabytes))
 

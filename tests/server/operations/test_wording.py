@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitord.detect.verdicts import Reason
+from monitord.detect.views import Reason
 from monitord.features import CATALOGUE, Feature
 from monitord.units import describe, explanation, format_value
 
