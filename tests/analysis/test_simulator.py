@@ -11,7 +11,7 @@ def series(samples, host, feature):
 
 @pytest.mark.parametrize("interval", [1, 10, 45, 300])
 def test_chunking_changes_no_value(interval):
-    faults = [Fault(kind, ["web-1"], MONDAY + 40 * i * interval, 30 * interval) for i, kind in enumerate(KINDS)]
+    faults = [Fault(kind, ["web-1"], MONDAY + 30 * i * interval, 25 * interval) for i, kind in enumerate(KINDS)]
     fleet = Fleet(7, interval, seed=3, faults=faults)
     whole, pieces = fleet.between(MONDAY, MONDAY + 700 * interval), fleet.chunks(MONDAY, MONDAY + 700 * interval, 90)
     np.testing.assert_allclose(np.concatenate([piece.values for piece in pieces]), whole.values, rtol=1e-12)

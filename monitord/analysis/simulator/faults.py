@@ -95,6 +95,38 @@ def _shift(now: Moment) -> dict[str, Floats]:
     return {CPU: now.values[CPU] + 0.35, LOAD: now.values[LOAD] + 0.5, MEMORY: now.values[MEMORY] + 0.25}
 
 
+def _regression(now: Moment) -> dict[str, Floats]:
+    """A release that takes 40% more CPU for the same traffic."""
+    return now.scaled(1.4, CPU, LOAD)
+
+
+def _cpu_creep(now: Moment) -> dict[str, Floats]:
+    return {name: now.values[name] + 0.5 * now.elapsed / now.duration for name in (CPU, LOAD)}
+
+
+def _slowing_disk(now: Moment) -> dict[str, Floats]:
+    return now.scaled(1 + 19 * now.elapsed / now.duration, LATENCY, IOWAIT)
+
+
+def _packet_loss(now: Moment) -> dict[str, Floats]:
+    return {ERRORS: now.around(50), RETRANSMITS: now.values[RETRANSMITS] + now.around(300)}
+
+
+def _surge(now: Moment) -> dict[str, Floats]:
+    return now.scaled(2, *_WORK, *_TRAFFIC, ACCESSES, WRITES)
+
+
+def _raid_check(now: Moment) -> dict[str, Floats]:
+    extra = {READS: now.around(2e8), ACCESSES: now.around(1500), IOWAIT: now.around(0.04)}
+    return {name: now.values[name] + amount for name, amount in extra.items()} | now.scaled(3, LATENCY)
+
+
+def _provisioning(now: Moment) -> dict[str, Floats]:
+    """Packages are fetched, unpacked and compiled."""
+    levels = {LOAD: 2, RECEIVED: 6e7, WRITES: 1e8, ACCESSES: 3000, LATENCY: 0.04, IOWAIT: 0.08}
+    return {name: now.around(level) for name, level in levels.items()} | {CPU: now.around(0.9, 0.03)}
+
+
 def _reboot(now: Moment) -> dict[str, Floats]:
     """After the downtime, a minute of reading from disk, and caches that fill again."""
     up_for = np.maximum(now.elapsed - REBOOT_DOWNTIME, 0)
@@ -115,6 +147,13 @@ KINDS = {
     "broken_correlation": Kind(_broken_correlation, (*_WORK, *_TRAFFIC, CPU_PER_TRAFFIC)),
     "misconfigured": Kind(_misconfigured, (SWITCHES,)),
     "shift": Kind(_shift, (CPU, LOAD, MEMORY, CPU_PER_TRAFFIC)),
+    "regression": Kind(_regression, (CPU, LOAD, CPU_PER_TRAFFIC)),
+    "cpu_creep": Kind(_cpu_creep, (CPU, LOAD, CPU_PER_TRAFFIC)),
+    "slowing_disk": Kind(_slowing_disk, (LATENCY, IOWAIT)),
+    "packet_loss": Kind(_packet_loss, (ERRORS, RETRANSMITS)),
+    "surge": Kind(_surge),
+    "raid_check": Kind(_raid_check),
+    "provisioning": Kind(_provisioning),
     "reboot": Kind(_reboot),
     "gap": Kind(lambda now: {}),
     "twitch": Kind(lambda now: {SWAP: now.around(4096), ERRORS: now.around(0.1), STEAL: now.around(0.002)}),
