@@ -16,10 +16,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from monitord.server import footprint
-
-    footprint.prepare()
-
     from monitord.config.loader import load_config
     from monitord.server.extension import ExtensionFactory
     from monitord.server.process import serve

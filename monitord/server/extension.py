@@ -4,9 +4,9 @@ The daemon has two threads. The event loop serves HTTP and must never block. The
 `Engine`: every function that is handed one runs there, one at a time, and must copy whatever it returns.
 """
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar, NamedTuple, Protocol, TypeVar
+from typing import ClassVar, Protocol, TypeVar
 
 from aiohttp import web
 from prometheus_client import Metric
@@ -16,18 +16,10 @@ from monitord.detect.arrays import State
 from monitord.detect.engine import Engine
 from monitord.detect.views import Event, Results
 from monitord.samples import Samples
+from monitord.server.http.listener import Route as Route
 from monitord.server.http.tokens import Right as Right
 
 T = TypeVar("T")
-
-
-class Route(NamedTuple):
-    """The daemon checks the right, and refuses other sites' pages. A `UserError` from the handler becomes a 400."""
-
-    method: str  # only GET routes may be followed from another site's link, so they must change nothing
-    path: str  # in aiohttp's syntax
-    handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
-    right: Right
 
 
 class Runtime(Protocol):

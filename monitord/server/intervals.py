@@ -9,7 +9,6 @@ from monitord import systemd
 from monitord.detect.arrays import tick_of
 from monitord.detect.engine import Engine
 from monitord.durations import MINUTE, format_duration
-from monitord.server import footprint
 from monitord.server.daemon import Daemon
 
 log = logging.getLogger(__name__)
@@ -74,7 +73,6 @@ class IntervalLoop:
             if interrupted:  # by a pause or a step of the clock: hosts could not be heard, but what waits is scored
                 engine.resume(now, score_waiting=True)
             daemon.scorer.advance(until, alerting=True)
-            footprint.release()
 
         daemon.ingest.open_since = until
         await daemon.call(score)

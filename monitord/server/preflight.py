@@ -1,19 +1,14 @@
 """All that a config needs from outside itself. Start-up, reload and `check-config` share it."""
 
 import ssl
-from typing import NamedTuple
 
 from monitord.config.root import Config
 from monitord.config.server import TlsConfig, is_loopback
 from monitord.errors import UserError
 from monitord.secrets import secret_path
 from monitord.server.http.access import Authoriser
+from monitord.server.http.listener import Security
 from monitord.sources.prometheus.source import Source
-
-
-class Security(NamedTuple):
-    authoriser: Authoriser
-    tls: ssl.SSLContext | None
 
 
 def check(config: Config) -> Security:

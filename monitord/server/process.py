@@ -47,7 +47,7 @@ async def _serve(load: Callable[[], Config], extra_extensions: Sequence[Extensio
     )
     systemd.ready()
 
-    jobs = [_work(daemon, intervals), _reload(daemon, load, hangup), _save(daemon), _sweep(daemon)]
+    jobs = [_work(daemon, intervals), _reload(daemon, load, hangup), _save(daemon)]
     tasks = [asyncio.create_task(job) for job in jobs]
     for task in tasks:
         task.add_done_callback(lambda task: None if task.cancelled() or not task.exception() else stop.set())
@@ -93,9 +93,3 @@ async def _save(daemon: Daemon) -> None:
         if left <= (interval if daemon.health.interval_at != scored_at else 0):
             last = time.monotonic()
             await daemon.save()
-
-
-async def _sweep(daemon: Daemon) -> None:
-    while True:
-        await asyncio.sleep(min(daemon.config.server.limits.request_time / 4, 10))
-        daemon.listener.sweep()

@@ -1,6 +1,5 @@
 """HTTP as clients really speak it, and as they should not."""
 
-import asyncio
 import gzip
 import http.client
 import json
@@ -10,7 +9,6 @@ from itertools import pairwise
 
 import pytest
 
-from monitord.server.http.pacing import Pacer
 from monitord.sources.push.decoding import MAX_BODY
 from tests.server.fleets import connect, numbered, raw_post
 from tests.support.client import report
@@ -105,10 +103,10 @@ def test_stalled_clients_are_cut_off_and_delay_no_one(stack):
     for link, start in zip(links, starts, strict=True):
         link.sendall(start)
     agent.sendall(request)
-    assert b" 204 " in agent.recv(100)
-    assert [b" 408 " in read_all(link) for link in links] == [True, True, True, False, False]
+    assert b" 204 " in agent.recv(1000)
+    assert [b" 408 " in read_all(link) for link in links] == [False, True, True, False, False]
     agent.sendall(request)  # idle for longer than a request may take
-    assert b" 204 " in agent.recv(100)
+    assert b" 204 " in agent.recv(1000)
 
 
 def test_unfinished_bodies_have_a_cap_that_spares_agents(stack):
@@ -123,32 +121,30 @@ def test_unfinished_bodies_have_a_cap_that_spares_agents(stack):
     assert daemon.post(report("web-1", {"x": 1})).status == 204
 
 
-def test_idle_strangers_cannot_use_up_the_open_files(stack, tmp_path):
+def with_few_files(stack, tmp_path):
     port = free_port()
     command = ["prlimit", "--nofile=128", *MONITORD, "server", "--listen", f"127.0.0.1:{port}", "--state-dir", "state"]
     daemon = Daemon(command, tmp_path, port)
     stack.callback(daemon.kill)
-    agent = connect(stack, daemon.start())
+    return daemon.start()
+
+
+def test_idle_strangers_cannot_use_up_the_open_files(stack, tmp_path):
+    daemon = with_few_files(stack, tmp_path)
+    agent = connect(stack, daemon)
     for round_ in range(10):
         agent.sendall(raw_post(body_of("web-1", round_)))
-        assert b" 204 " in agent.recv(100)
+        assert b" 204 " in agent.recv(1000)
         for _ in range(20):
             connect(stack, daemon)
         assert daemon.post(report("web-2", {"x": round_})).status == 204
     assert daemon.stop() == 0
 
 
-def test_the_loop_naps_only_for_a_large_fleet_with_no_client_in_a_hurry(monkeypatch):
-    naps = []
-    monkeypatch.setattr(time, "monotonic", lambda: 100.0)
-    monkeypatch.setattr(time, "sleep", naps.append)
-
-    async def turns(connections, hurried):
-        pacer = Pacer()
-        pacer.hurry(100.0 if hurried else 0.0)
-        for _ in range(2):
-            pacer.relax(connections)
-            await asyncio.sleep(0)
-        return len(naps)
-
-    assert [asyncio.run(turns(*case)) for case in ((10, False), (2000, True), (2000, False))] == [0, 0, 1]
+def test_a_fleet_larger_than_the_open_files_is_served_by_turns(stack, tmp_path):
+    daemon = with_few_files(stack, tmp_path)
+    for number in range(200):
+        agent = connect(stack, daemon)
+        agent.sendall(raw_post(body_of(f"web-{number}")))
+        assert b" 204 " in (answer := agent.recv(1000))
+    assert b"Connection: close" in answer

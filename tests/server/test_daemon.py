@@ -4,10 +4,7 @@ import math
 import signal
 import socket
 import subprocess
-import sys
 import time
-
-import pytest
 
 from tests.server.fleets import FAST, PEERS, Peers, flagged, numbered, silent, wait_for_intervals
 from tests.support.client import report
@@ -141,10 +138,3 @@ def test_a_taken_port_or_state_folder_is_refused_clearly(stack, tmp_path):
         second = run_monitord("server", "--listen", f"127.0.0.1:{port}", "--state-dir", folder)
         assert (second.returncode, words in second.stderr, "Traceback" in second.stderr) == (2, True, False)
     assert daemon.post(report("web-1", {"x": time.time()})).status == 204
-
-
-@pytest.mark.parametrize("trusted", ["/etc/our-ca.pem", None])
-def test_saving_memory_leaves_the_trusted_certificates_as_they_were(trusted):
-    script = "import os; from monitord.server import footprint; footprint.prepare(); print(os.getenv('SSL_CERT_FILE'))"
-    env = {"SSL_CERT_FILE": trusted} if trusted else {}
-    assert subprocess.check_output([sys.executable, "-c", script], env=env, text=True) == f"{trusted}\n"

@@ -3,21 +3,21 @@
 import asyncio
 import contextlib
 import logging
-import resource
+import math
 import ssl
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
+from typing import NamedTuple, cast
 
 from aiohttp import web
 
 from monitord.config.root import Config
-from monitord.durations import DAY
+from monitord.durations import DAY, MINUTE
 from monitord.errors import UserError
-from monitord.server.extension import Right, Route
-from monitord.server.http.access import Grant
-from monitord.server.http.connection import Connection, Connections
-from monitord.server.preflight import Security
+from monitord.server.http.access import Authoriser, Grant
+from monitord.server.http.deadlines import Connection, Pool
+from monitord.server.http.tokens import Right
 from monitord.sources.push.decoding import MAX_BODY
 from monitord.sources.push.ingest import Ingest
 from monitord.sources.refusals import Refusal
@@ -25,7 +25,8 @@ from monitord.wire import SAMPLES_PATH
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
-_SPARE_FILES = 64  # for snapshots, the incident database and queries
+_MOST_UNFINISHED = 128 * 1024**2  # bytes of bodies still on their way, over all connections
+_SMALL_BODY = 64 * 1024  # passes whatever large ones hold, so that they cannot crowd out agents
 _SAFE_HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-Frame-Options": "DENY",
@@ -39,15 +40,30 @@ _protocol_log.disabled = True
 log = logging.getLogger(__name__)
 
 
+class Route(NamedTuple):
+    """The listener checks the right, and refuses other sites' pages. A `UserError` from the handler becomes a 400."""
+
+    method: str  # only GET routes may be followed from another site's link, so they must change nothing
+    path: str  # in aiohttp's syntax
+    handler: Handler
+    right: Right
+
+
+class Security(NamedTuple):
+    authoriser: Authoriser
+    tls: ssl.SSLContext | None
+
+
 class Listener:
     def __init__(self, ingest: Ingest, config: Config, security: Security) -> None:
-        self._ingest = ingest
-        self._connections = Connections(ingest, self._new_handler, _raise_file_limit() - _SPARE_FILES)
+        self._ingest, self._pool = ingest, Pool()
+        self._unfinished = 0
         self.configure(config, security)
 
     def configure(self, config: Config, security: Security) -> None:
         self._config, self._security = config, security
-        self._connections.configure(config, security.authoriser)
+        self._request_time = float(config.server.limits.request_time)
+        self._idle_time = max(10 * MINUTE, 3 * config.interval)
 
     async def start(self, routes: Iterable[Route], probes: dict[str, Callable[[], bool]]) -> int:
         """Returns the port. `probes` are open to all, since load balancers have no token, and say only yes or no."""
@@ -60,29 +76,17 @@ class Listener:
             app.add_routes(web.route(method, prefix + path, handler) for method, path, handler in table)
             if prefix:
                 app.router.add_get(prefix, partial(_redirect, prefix + "/"))
-        self._runner = web.AppRunner(
-            app,
-            access_log=None,
-            logger=_protocol_log,
-            auto_decompress=False,
-            keepalive_timeout=DAY,  # `Connections` keeps the deadlines
-            shutdown_timeout=1,
-        )
+        self._runner = web.AppRunner(app, shutdown_timeout=1)
         await self._runner.setup()
         return await self._listen()
 
     async def stop(self) -> None:
         self._server.close()
-        for connection in list(self._connections.open):
-            connection.end()
         await self._runner.cleanup()
-
-    def sweep(self) -> None:
-        self._connections.sweep()
 
     def allows(self, request: web.Request, right: Right) -> bool:
         with contextlib.suppress(Refusal):
-            self._admit(request, right)
+            self._authorise(request, right)
             return True
         return False
 
@@ -92,12 +96,12 @@ class Listener:
             tls.sni_callback = self._use_latest_certificate
         try:
             self._server = await asyncio.get_running_loop().create_server(
-                partial(Connection, self._connections),
+                self._new_connection,
                 host or None,
                 port,
                 backlog=4096,
                 ssl=tls,
-                ssl_handshake_timeout=min(self._connections.request_time, 10) if tls else None,
+                ssl_handshake_timeout=min(self._request_time, 10) if tls else None,
             )
         except OSError as error:
             raise UserError(f"cannot listen on {self._config.server.listen}: {error.strerror}; see --listen") from None
@@ -106,22 +110,28 @@ class Listener:
     def _use_latest_certificate(self, client: ssl.SSLObject | ssl.SSLSocket, *_: object) -> None:
         client.context = self._security.tls or client.context
 
-    def _new_handler(self) -> asyncio.Protocol:
+    def _new_connection(self) -> Connection:
         assert self._runner.server
-        return self._runner.server()
+        return Connection(
+            self._runner.server,
+            self._pool,
+            self._request_time,
+            access_log=None,
+            logger=_protocol_log,
+            auto_decompress=False,
+            keepalive_timeout=DAY,  # it would not end a client that has stopped reading, as the deadline does
+        )
 
-    def _admit(self, request: web.Request, right: Right) -> Grant:
+    def _authorise(self, request: web.Request, right: Right) -> Grant:
         version = "{}.{}".format(*request.version)
         grant = self._security.authoriser.authorise(request.method, version, request.headers, right, time.time())
-        if connection := _connection_of(request):
-            connection.admitted()
+        connection_of(request).note_authorised()
         return grant
 
     @web.middleware
     async def _answer(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        if connection := _connection_of(request):
-            # Time to work and to be read. A body that stalls is refused sooner, with a reason.
-            connection.deadline = time.monotonic() + 2 * self._connections.request_time
+        # Time to work and to be read. A body that stalls is refused sooner, with a reason.
+        connection_of(request).drop_after(2 * self._request_time)
         try:
             response = await handler(request)
         except Refusal as refusal:
@@ -133,21 +143,24 @@ class Listener:
         except Exception:
             log.exception("%s %r failed", request.method, request.path)
             response = web.json_response({"error": "internal error; see the daemon's log"}, status=500)
-        if connection and request.content.is_eof():
+        if self._pool.is_crowded:
+            response.force_close()
+        if request.content.is_eof():
             await response.prepare(request)
             await response.write_eof()
-            connection.rest()
+            connection_of(request).drop_after(self._idle_time)
         return response
 
     async def _guard(self, route: Route, request: web.Request) -> web.StreamResponse:
-        self._admit(request, route.right)
+        self._authorise(request, route.right)
         return await route.handler(request)
 
     async def _take_samples(self, request: web.Request) -> web.StreamResponse:
         try:
-            self._admit(request, "write")
+            security, grant = self._security, self._authorise(request, "write")
             body = await self._read_body(request)
-            grant = self._admit(request, "write")  # again, since a reload may have revoked the token meanwhile
+            if self._security is not security:  # a reload may have revoked the token meanwhile
+                grant = self._authorise(request, "write")
         except Refusal as refusal:
             self._ingest.count(refusal)
             raise
@@ -157,21 +170,28 @@ class Listener:
     async def _read_body(self, request: web.Request) -> bytearray:
         if request.headers.get("Content-Encoding", "identity").lower() != "identity":
             raise Refusal("compressed", "a compressed body is not accepted; send plain JSON")
-        pool, body = self._connections, bytearray()
+        body = bytearray()
         try:
-            async with asyncio.timeout(pool.request_time):
+            async with asyncio.timeout(self._request_time):
                 while max(len(body), request.content_length or 0) <= MAX_BODY:
                     if not (chunk := await request.content.readany()):
                         return body
-                    pool.reserve(len(chunk))
                     body += chunk
+                    self._unfinished += len(chunk)
+                    if self._unfinished > _MOST_UNFINISHED and len(body) > _SMALL_BODY:
+                        wait = math.ceil(self._request_time)
+                        raise Refusal("overload", "too many large requests are on their way", wait)
         except TimeoutError:
-            raise Refusal("timeout", f"the body did not arrive within {pool.request_time:g}s") from None
+            raise Refusal("timeout", f"the body did not arrive within {self._request_time:g}s") from None
         except web.RequestPayloadError:
             raise Refusal("malformed", "the body's chunks are not valid HTTP") from None
         finally:
-            pool.reserve(-len(body))
+            self._unfinished -= len(body)
         raise Refusal("too_large", f"a body takes at most {MAX_BODY >> 20} MiB; send fewer samples at a time")
+
+
+def connection_of(request: web.Request) -> Connection:
+    return cast(Connection, request.protocol)
 
 
 async def stream_metrics(request: web.Request, pieces: list[bytes]) -> web.StreamResponse:
@@ -201,15 +221,3 @@ async def _redirect(location: str, request: web.Request) -> web.Response:
 async def _add_safe_headers(request: web.Request, response: web.StreamResponse) -> None:
     for name, value in _SAFE_HEADERS.items():
         response.headers.setdefault(name, value)
-
-
-def _connection_of(request: web.Request) -> Connection | None:
-    protocol = request.transport and request.transport.get_protocol()
-    return protocol if isinstance(protocol, Connection) else None
-
-
-def _raise_file_limit() -> int:
-    """Each agent holds a connection, and the usual soft limit is 1,024."""
-    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-    return hard
