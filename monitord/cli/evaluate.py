@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
     study = evaluate(_split(arguments, config), config, arguments.model, arguments.log_epsilon)
     print(to_json(study.summary()) if arguments.json else as_text(study))
     if arguments.report:
-        from monitord.analysis.evaluate.page import render_page
+        from monitord.analysis.evaluate.report import render_page
         from monitord.analysis.replay.output import replacing
 
         with replacing(arguments.report) as path:

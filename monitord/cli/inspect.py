@@ -22,7 +22,7 @@ def run(arguments: argparse.Namespace) -> int:
     result = survey(table, config)
     print(to_json(result.summary()) if arguments.json else result.text())
     if arguments.report:
-        from monitord.analysis.inspect.page import render_page
+        from monitord.analysis.inspect.report import render_page
         from monitord.analysis.replay.output import replacing
 
         with replacing(arguments.report) as path:

@@ -23,7 +23,7 @@ _ROLES = ("time", "host", "group", "label")
 
 
 @dataclass(frozen=True)
-class History:
+class SampleStream:
     title: str
     start: float
     end: float
@@ -74,7 +74,7 @@ def load_table(arguments: argparse.Namespace, config: Config, files: Sequence[Pa
 
 
 @contextmanager
-def open_history(arguments: argparse.Namespace, config: Config) -> Iterator[History]:
+def open_history(arguments: argparse.Namespace, config: Config) -> Iterator[SampleStream]:
     """The source that the flags choose, in chunks."""
     from monitord.sources.files.table import open_in_time_order
 
@@ -84,7 +84,7 @@ def open_history(arguments: argparse.Namespace, config: Config) -> Iterator[Hist
     with open_in_time_order(arguments.files, config, _table_options(arguments)) as table:
         interval = _interval(arguments, config, table.cadence or config.interval)
         title = ", ".join(path.name or str(path) for path in arguments.files[:3]) + ", …" * (len(arguments.files) > 3)
-        yield History(title, table.start, table.end, interval, table.chunks(interval), table.spellings)
+        yield SampleStream(title, table.start, table.end, interval, table.chunks(interval), table.spellings)
 
 
 def refuse_overwrite(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
@@ -135,7 +135,7 @@ def _table_options(arguments: argparse.Namespace) -> TableOptions:
     )
 
 
-def _prometheus_history(arguments: argparse.Namespace, config: Config) -> History:
+def _prometheus_history(arguments: argparse.Namespace, config: Config) -> SampleStream:
     from monitord.sources.prometheus import default_step, read_history
 
     since, until = 14 * DAY if arguments.since is None else arguments.since, arguments.until or 0.0
@@ -143,6 +143,6 @@ def _prometheus_history(arguments: argparse.Namespace, config: Config) -> Histor
         raise UserError("--since must reach further back than --until")
     now, interval = time.time(), _interval(arguments, config, default_step(config, since - until, until))
     chunks = read_history(config, now - since, now - until, interval)
-    return History(
+    return SampleStream(
         f"{format_duration(since - until)} of Prometheus history", now - since, now - until, interval, chunks, {}
     )

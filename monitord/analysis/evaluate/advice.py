@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from monitord.analysis.baseline import Baseline
-from monitord.analysis.columns import redundancies
+from monitord.analysis.density.baseline import Baseline, redundancies
 from monitord.analysis.evaluate.candidates import Candidate
 from monitord.analysis.evaluate.splits import Split
 from monitord.config.root import Config

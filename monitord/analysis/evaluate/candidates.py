@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitord.analysis.baseline import Baseline
+from monitord.analysis.density.baseline import Baseline
 from monitord.analysis.evaluate.splits import Split
 from monitord.analysis.evaluate.thresholds import Outcome, judge, sweep
 from monitord.config.root import Config

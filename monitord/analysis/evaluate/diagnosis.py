@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from msgspec import structs
 
-from monitord.analysis.baseline import Baseline, by_group, sample
+from monitord.analysis.density.baseline import Baseline, GroupBaseline, by_group, sample
 from monitord.analysis.evaluate.candidates import Candidate
 from monitord.analysis.evaluate.splits import Split
 from monitord.analysis.evaluate.thresholds import sweep
@@ -27,7 +27,7 @@ _FLOOR_SHARE = 0.01  # of a feature's median, where a ratio stops following it t
 
 
 @dataclass(frozen=True)
-class Reading:
+class Contribution:
     feature: str
     unit: Unit
     value: float
@@ -41,7 +41,7 @@ class Mistake:
     host: str | None
     timestamp: float | None
     log_p: float
-    features: list[Reading]  # the largest contribution first
+    features: list[Contribution]  # the largest contribution first
 
 
 @dataclass(frozen=True)
@@ -135,20 +135,28 @@ def _distinct(split: Split, rows: Ints) -> list[int]:
 
 
 def _mistake(split: Split, baseline: Baseline, row: int) -> Mistake:
-    table, rows = split.table, np.array([row])
-    host, readings, log_p = table.host_index[row], [], np.nan
-    if group := baseline.groups.get(table.groups[host]):
-        fit, mean, deviation = group.fit(rows), group.density.moments.mean, group.density.deviation(group.floor)
-        values, usual = group.natural(rows)[0], group.schema.natural(mean[:, None])[:, 0]
-        deviations, log_p = (group.modelled(rows)[0] - mean) / np.where(deviation > 0, deviation, np.nan), fit.log_p[0]
-        readings = [
-            Reading(group.features[i].name, group.features[i].unit, *(float(x[i]) for x in (values, usual, deviations)))
-            for i in np.argsort(-fit.parts[0], kind="stable")
-            if not np.isnan(values[i])
-        ]
-    name = table.hosts[host] if len(table.hosts) > 1 else None
-    time = None if table.times is None else float(table.times[row])
-    return Mistake(int(table.rows[row]), name, time, float(log_p), readings)
+    table, host = split.table, split.table.host_index[row]
+    group = baseline.groups.get(table.groups[host])
+    return Mistake(
+        row=int(table.rows[row]),
+        host=table.hosts[host] if len(table.hosts) > 1 else None,
+        timestamp=None if table.times is None else float(table.times[row]),
+        log_p=float(baseline.log_p(np.array([row]))[0]),
+        features=_contributions(group, np.array([row])) if group else [],
+    )
+
+
+def _contributions(group: GroupBaseline, row: Ints) -> list[Contribution]:
+    mean, deviation = group.density.moments.mean, group.density.deviation(group.floor)
+    values, usual = group.natural(row)[0], group.schema.natural(mean[:, None])[:, 0]
+    deviations = (group.modelled(row)[0] - mean) / np.where(deviation > 0, deviation, np.nan)
+    return [
+        Contribution(
+            group.features[i].name, group.features[i].unit, *(float(x[i]) for x in (values, usual, deviations))
+        )
+        for i in np.argsort(-group.fit(row).parts[0], kind="stable")
+        if not np.isnan(values[i])
+    ]
 
 
 def _by_involvement(baseline: Baseline, rows: Ints) -> list[str]:

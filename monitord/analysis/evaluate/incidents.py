@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from monitord.analysis.columns import host_order
 from monitord.config.root import Config
 from monitord.errors import UserError
 from monitord.sources.files.options import print_note
@@ -22,7 +21,7 @@ def label_incidents(table: Table, path: Path, config: Config) -> Table:
     if table.times is None:
         raise UserError("--incidents needs a table with timestamps")
     labels = np.zeros(len(table.times)) if table.labels is None else table.labels.copy()
-    by_host = np.split(host_order(table), np.cumsum(np.bincount(table.host_index, minlength=len(table.hosts))))
+    by_host = np.split(table.host_order(), np.cumsum(np.bincount(table.host_index, minlength=len(table.hosts))))
     rows_of = {host: (rows, table.times[rows]) for host, rows in zip(table.hosts, by_host, strict=False)}
     for line, pattern, start, end in _read(path, config):
         covered = 0

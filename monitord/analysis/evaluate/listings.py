@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from monitord.analysis.evaluate.candidates import Candidate
-from monitord.analysis.evaluate.diagnosis import Diagnosis, Mistake, Reading
+from monitord.analysis.evaluate.diagnosis import Contribution, Diagnosis, Mistake
 from monitord.analysis.evaluate.study import Study
 from monitord.analysis.evaluate.thresholds import Outcome
 from monitord.analysis.printing import Listing, printable, to_yaml
@@ -15,7 +15,7 @@ _FEATURES_SHOWN = 3
 _OUTCOME = ("caught", "missed", "false", "quiet", "precision", "recall", "F1")
 
 
-class Section(NamedTuple):
+class TitledListing(NamedTuple):
     title: str
     listing: Listing
     yaml: str = ""
@@ -36,7 +36,7 @@ def threshold_of(candidate: Candidate) -> str:
     return f"log p(x) < {candidate.threshold:.6g}{epsilon}"
 
 
-def results(study: Study) -> list[Section]:
+def results(study: Study) -> list[TitledListing]:
     counted = ["rows", "anomalies", "incidents"][: 2 + study.split.chronological]
     sets = [[name, *(f"{counts[key]:,}" for key in counted)] for name, counts in study.sets().items()]
     models = [[each.model, threshold_of(each), *_cells(each.validation)] for each in study.candidates]
@@ -46,17 +46,17 @@ def results(study: Study) -> list[Section]:
         f"{study.chosen.model} at {threshold_of(study.chosen)}, which flags {study.train_anomalies:,} training rows; "
         "95% intervals in brackets"
     )
-    sections = [Section(f"Split {study.split.method}", Listing(["set", *counted], sets, range(1, 4)))]
+    sections = [TitledListing(f"Split {study.split.method}", Listing(["set", *counted], sets, range(1, 4)))]
     if len(models) > 1:
         title = "Models on validation; one further down must lead by a standard error to be chosen"
-        sections.append(Section(title, Listing(["model", "threshold", *_OUTCOME], models, range(2, 9))))
-    return [*sections, Section(f"Result: {verdict}", Listing(["set", *_OUTCOME], final, range(1, 8)))]
+        sections.append(TitledListing(title, Listing(["model", "threshold", *_OUTCOME], models, range(2, 9))))
+    return [*sections, TitledListing(f"Result: {verdict}", Listing(["set", *_OUTCOME], final, range(1, 8)))]
 
 
-def errors(study: Study) -> list[Section]:
+def errors(study: Study) -> list[TitledListing]:
     diagnosis, outcome = study.diagnosis, study.chosen.validation
     sections = [
-        Section(f"{title} on validation, worst first ({len(listed)} of {count:,} rows)", _mistakes(listed))
+        TitledListing(f"{title} on validation, worst first ({len(listed)} of {count:,} rows)", _mistakes(listed))
         for title, listed, count in (
             ("Missed anomalies", diagnosis.missed, outcome.false_negatives),
             ("False alarms", diagnosis.false_alarms, outcome.false_positives),
@@ -66,13 +66,13 @@ def errors(study: Study) -> list[Section]:
     basis = f"{diagnosis.model} on {'a sample of ' * diagnosis.sampled}validation, from F1 {diagnosis.f1:.3f}"
     if diagnosis.f1_without:
         sections.append(
-            Section(f"Dropping one feature ({basis})", _changes("without", diagnosis.f1_without, diagnosis))
+            TitledListing(f"Dropping one feature ({basis})", _changes("without", diagnosis.f1_without, diagnosis))
         )
     if ratios := diagnosis.ratios:
         listing = _changes("with", {idea.name: idea.f1 for idea in ratios}, diagnosis)
         entry = to_yaml({"features": {ratios[0].name: ratios[0].definition}})
         hint = f"# To try the first, add this to the config and evaluate again:\n{entry}"
-        sections.append(Section(f"Ratios that separate the misses ({basis})", listing, hint))
+        sections.append(TitledListing(f"Ratios that separate the misses ({basis})", listing, hint))
     return sections
 
 
@@ -95,13 +95,13 @@ def _mistakes(mistakes: Sequence[Mistake]) -> Listing:
         "row": [str(each.row) for each in mistakes],
         "host": [each.host or "" for each in mistakes],
         "time": ["" if each.timestamp is None else format_time(each.timestamp) for each in mistakes],
-        "leading features": ["; ".join(map(_reading, each.features[:_FEATURES_SHOWN])) for each in mistakes],
+        "leading features": ["; ".join(map(_contribution, each.features[:_FEATURES_SHOWN])) for each in mistakes],
     }
     shown = {name: cells for name, cells in columns.items() if any(cells)}
     return Listing(list(shown), list(zip(*shown.values(), strict=True)), (0,))
 
 
-def _reading(reading: Reading) -> str:
-    value, usual = (format_value(number, reading.unit, 3) for number in (reading.value, reading.usual))
-    deviations = "" if math.isnan(reading.deviations) else f", {round(reading.deviations, 1):+.3g}σ"
-    return f"{reading.feature} {value} (usually {usual}{deviations})"
+def _contribution(contribution: Contribution) -> str:
+    value, usual = (format_value(number, contribution.unit, 3) for number in (contribution.value, contribution.usual))
+    deviations = "" if math.isnan(contribution.deviations) else f", {round(contribution.deviations, 1):+.3g}σ"
+    return f"{contribution.feature} {value} (usually {usual}{deviations})"

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitord.analysis.columns import host_order
 from monitord.detect.arrays import Bools, Floats, Ints
 from monitord.errors import UserError
 from monitord.sources.files.table import Table
@@ -100,7 +99,7 @@ def _incidents(table: Table, truth: Bools) -> Ints:
     """An incident is a run of anomalies on one host; without times, each anomaly is its own."""
     if table.times is None:
         return np.arange(len(truth))
-    order = host_order(table)
+    order = table.host_order()
     marked, incident = truth[order], np.empty(len(truth), np.intp)
     continues = np.append(False, marked[:-1] & (np.diff(table.host_index[order]) == 0))
     incident[order] = np.cumsum(marked & ~continues) - 1

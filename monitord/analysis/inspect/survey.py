@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from monitord.analysis.baseline import GroupBaseline, sample
-from monitord.analysis.columns import host_order, is_counter, redundancies
+from monitord.analysis.density.baseline import GroupBaseline, formula, redundancies, sample
+from monitord.analysis.inspect.transforms import best_transform, config_entry, misfit, quantiles, skew
 from monitord.analysis.printing import Listing, printable, to_yaml
-from monitord.analysis.shapes import best_transform, config_entry, formula, misfit, quantiles, skew
 from monitord.config.root import Config
 from monitord.detect.arrays import Floats, Ints
 from monitord.detect.densities import Multivariate
@@ -22,6 +21,8 @@ from monitord.units import format_value
 _SHAPE_ROWS = 100_000
 _BARS = " ▁▂▃▄▅▆▇█"
 _BAR_COUNT = 14
+_FEWEST_RISES = 10
+_RESETS_PER_RISE = 0.05
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,7 @@ def survey(table: Table, config: Config, rows: Ints | None = None) -> Survey:
         left_out = len(table.rows) - len(rows)
     if not len(rows):
         raise UserError("every row is labelled as an anomaly, so there is nothing normal to inspect")
-    some, order = sample(rows, _SHAPE_ROWS), host_order(table)
+    some, order = sample(rows, _SHAPE_ROWS), table.host_order()
     modelled = GroupBaseline(table, config.detection_for(""), "gaussian", some[:1])
     place = {name: index for index, name in enumerate(table.features)}
     features = sorted(modelled.features, key=lambda feature: place.get(feature.name, len(place)))
@@ -132,7 +133,7 @@ def survey(table: Table, config: Config, rows: Ints | None = None) -> Survey:
         present = every[~np.isnan(every)]
         low, high = (float(present.min()), float(present.max())) if len(present) else (math.nan, math.nan)
         shown = shown[~np.isnan(shown)] if len(present) > _SHAPE_ROWS else present
-        counter = column is not None and is_counter(column[order], hosts)
+        counter = column is not None and _is_counter(column[order], hosts)
         best = feature if counter else best_transform(feature, quantiles(shown), low)
         missing = 1 - len(present) / len(every)
         profiles.append(Profile(feature, best, shown, missing, low, high, counter, follows.get(feature.name, [])))
@@ -165,3 +166,11 @@ def _cells(profile: Profile) -> list[str]:
 def _bars(values: Floats) -> str:
     shares = histogram(values, _BAR_COUNT)[0]
     return "".join(_BARS[height] for height in np.ceil(shares / shares.max() * (len(_BARS) - 1)).astype(int))
+
+
+def _is_counter(values: Floats, hosts: Ints) -> bool:
+    """Whether `values`, in host order, keep rising but for the odd reset."""
+    present = ~np.isnan(values)
+    steps = np.diff(values[present])[np.diff(hosts[present]) == 0]
+    rises = np.count_nonzero(steps > 0)
+    return bool(rises >= _FEWEST_RISES and np.count_nonzero(steps < 0) <= _RESETS_PER_RISE * rises)

@@ -19,7 +19,7 @@ _QUALIFIER = re.compile(r"_(utc|gmt|iso|unix|epoch|s|ms|seconds)$")
 
 
 @dataclass(frozen=True)
-class Layout:
+class Columns:
     roles: dict[str, int]  # a key of ROLE_NAMES, `date` beside a time of day, or `series` in a long table
     values: list[int]
 
@@ -37,7 +37,7 @@ def headings(options: TableOptions) -> set[str]:
     return {name for names in ROLE_NAMES.values() for name in names} | set(map(name_key, options.columns.values()))
 
 
-def lay_out(names: Sequence[str], options: TableOptions) -> Layout:
+def lay_out(names: Sequence[str], options: TableOptions) -> Columns:
     """Raises UserError without the file's name."""
     keys = [name_key(name) for name in names]
     free: dict[str, int] = {}
@@ -68,4 +68,4 @@ def lay_out(names: Sequence[str], options: TableOptions) -> Layout:
     series = next((key for key in _SERIES_NAMES if key in free), None)
     if series and "value" in free and "time" in roles:
         roles["series"] = free.pop(series)
-    return Layout(roles, sorted([*free.values(), *(index for index, key in enumerate(keys) if not key)]))
+    return Columns(roles, sorted([*free.values(), *(index for index, key in enumerate(keys) if not key)]))

@@ -10,7 +10,7 @@ from pathlib import Path
 import duckdb
 
 from monitord.errors import UserError
-from monitord.sources.files.columns import Layout, headings, lay_out
+from monitord.sources.files.columns import Columns, headings, lay_out
 from monitord.sources.files.database import Database, literal
 from monitord.sources.files.numerals import MISSING, read_numbers
 from monitord.sources.files.options import TableOptions
@@ -39,7 +39,7 @@ def parse_file(
         return _parse(database, sheet, layout, table, options)
 
 
-def open_file(database: Database, path: Path, options: TableOptions) -> tuple[Sheet, Layout]:
+def open_file(database: Database, path: Path, options: TableOptions) -> tuple[Sheet, Columns]:
     sheet = open_sheet(database, path, headings(options))
     try:
         return sheet, lay_out(sheet.names, options)
@@ -58,7 +58,7 @@ def reading(database: Database, path: Path) -> Iterator[None]:
         raise UserError(f"{path}: {database.reason(error)}") from error
 
 
-def _parse(database: Database, sheet: Sheet, layout: Layout, table: str, options: TableOptions) -> ParsedFile:
+def _parse(database: Database, sheet: Sheet, layout: Columns, table: str, options: TableOptions) -> ParsedFile:
     numbers = _load(database, sheet, layout, options)
     roles = layout.roles
     if not database.first("SELECT 1 FROM parsed WHERE NOT blank"):
@@ -87,7 +87,7 @@ def _parse(database: Database, sheet: Sheet, layout: Layout, table: str, options
     return ParsedFile(sheet.path, f"SELECT {listed} FROM {table} WHERE NOT blank", frozenset(roles), values)
 
 
-def _load(database: Database, sheet: Sheet, layout: Layout, options: TableOptions) -> list[int]:
+def _load(database: Database, sheet: Sheet, layout: Columns, options: TableOptions) -> list[int]:
     """Fills the table `parsed`, and returns the columns that hold numbers."""
     roles = {role: f"c{column}" for role, column in layout.roles.items()}
     if "date" in roles:

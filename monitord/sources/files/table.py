@@ -14,8 +14,7 @@ from monitord.errors import UserError
 from monitord.samples import MAX_MAGNITUDE, Samples
 from monitord.sources.files.database import Database, open_database
 from monitord.sources.files.options import TableOptions
-from monitord.sources.files.plain import read_plain
-from monitord.sources.files.readings import LONE_HOST, FeatureNames, Readings, gather
+from monitord.sources.files.readings import Readings, gather
 from monitord.sources.labelled import LabelledSamples
 
 Floats = NDArray[np.float64]
@@ -42,6 +41,10 @@ class Table:
         values, host_index = self.values.T.take(which, axis=1).T, self.host_index[which]
         return replace(self, values=values, labels=labels, times=times, host_index=host_index, rows=self.rows[which])
 
+    def host_order(self) -> NDArray[np.intp]:
+        """The rows by host, and within a host by time, or else as in the file."""
+        return np.lexsort([self.host_index] if self.times is None else [self.times, self.host_index])
+
     def samples(self) -> LabelledSamples:
         assert self.times is not None
         labels = np.full(len(self.times), np.nan) if self.labels is None else self.labels
@@ -51,21 +54,11 @@ class Table:
 def read_table(paths: Sequence[Path], config: Config, options: TableOptions | None = None) -> Table:
     options = options or TableOptions()
     with open_database() as database:
-        if len(paths) == 1 and (plain := read_plain(database, paths[0], options)):
-            return _of_plain(*plain, config)
         readings = gather(database, paths, config, options)
         cleaner = _Cleaner(readings)
         table = cleaner.fetch(database, f"({readings.select})", in_file_order=True)
         cleaner.report(options)
         return table
-
-
-def _of_plain(headers: list[str], values: Floats, labels: Floats | None, config: Config) -> Table:
-    names, count = FeatureNames(config), len(values)
-    for header in headers:
-        names.column(header)
-    groups, host_index = [config.hosts.place(LONE_HOST).group], np.zeros(count, np.intp)
-    return Table(names.features, values, labels, None, [LONE_HOST], groups, host_index, np.arange(1, count + 1), None)
 
 
 def join_samples(chunks: Iterable[Samples], interval: float) -> Table:

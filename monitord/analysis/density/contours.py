@@ -1,4 +1,4 @@
-"""Figures of a fitted density, which the reports of `evaluate` and `inspect` share."""
+"""The density of two features as a figure, with the boundary at ε."""
 
 import math
 from collections.abc import Mapping
@@ -6,18 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from monitord.analysis.baseline import GroupBaseline, sample
-from monitord.analysis.inspect.survey import Profile, histogram
-from monitord.analysis.shapes import formula
-from monitord.detect.arrays import Floats, Ints
-from monitord.detect.densities import LOG_TWO_PI
-from monitord.detect.transforms import forward
+from monitord.analysis.density.baseline import GroupBaseline, formula, sample
+from monitord.analysis.report import rounded
+from monitord.detect.arrays import Ints
 from monitord.features import Feature
 from monitord.sources.files.table import Table
 from monitord.units import format_time
 from monitord.web.figures import Figure, plain
 
-_BINS = 50
 _MOST_POINTS = 1500  # of each kind
 _CONTOURS = (1, 2, 3)  # deviations
 _MARKERS: dict[str, dict[str, Any]] = {
@@ -27,15 +23,6 @@ _MARKERS: dict[str, dict[str, Any]] = {
     "false alarm": {"color": "var(--warn)", "size": 8, "symbol": "diamond"},
     "missed": {"color": "var(--bad)", "size": 9, "symbol": "x"},
 }
-
-
-def histograms(profile: Profile) -> list[Figure]:
-    """As it is and, where there is a transform, after it."""
-    if not len(profile.values):
-        return []
-    transformed = profile.best.transform != "none" and not profile.constant
-    stages = [Feature("x", "x"), *[profile.best] * transformed]
-    return [_histogram(forward(stage, profile.values), formula(stage)) for stage in stages]
 
 
 def contours(
@@ -52,7 +39,7 @@ def contours(
 
     def ellipse(name: str, radius: float, **style: Any) -> dict[str, Any]:
         x, y = (centre + radius * rays).T
-        return {"name": name, "x": _short(x), "y": _short(y), "mode": "lines", "hoverinfo": "name", **style}
+        return {"name": name, "x": rounded(x), "y": rounded(y), "mode": "lines", "hoverinfo": "name", **style}
 
     wash = {"fill": "toself", "fillcolor": "var(--band)", "line": {"color": "var(--accent)", "width": 0.5}}
     traces = [ellipse("1, 2 and 3σ", radius, showlegend=radius == 1, **wash) for radius in _CONTOURS]
@@ -62,7 +49,7 @@ def contours(
         name = f"{kind} ({len(rows):,})" if len(shown) == len(rows) else f"{kind} ({len(shown):,} of {len(rows):,})"
         text = [_label(table, row) for row in shown.tolist()]
         marks = {"mode": "markers", "marker": _MARKERS[kind], "hoverinfo": "text+x+y"}
-        traces.append({"name": name, "x": _short(x), "y": _short(y), "text": text, **marks})
+        traces.append({"name": name, "x": rounded(x), "y": rounded(y), "text": text, **marks})
     if limit > 0:
         traces.append(ellipse("p(x) = ε", math.sqrt(limit), line={"color": "var(--bad)", "width": 1.5, "dash": "dash"}))
     axes = {key: _axis(group.features[index]) for key, index in zip(("xaxis", "yaxis"), pair, strict=True)}
@@ -82,20 +69,6 @@ def distance_at(group: GroupBaseline, log_epsilon: float) -> float:
     return 2 * float(group.density.fit(group.density.moments.mean[None], group.floor).peak[0] - log_epsilon)
 
 
-def _histogram(values: Floats, title: str) -> Figure:
-    shares, edges = histogram(values, _BINS)
-    bars = {"type": "bar", "x": _short((edges[1:] + edges[:-1]) / 2), "y": _short(shares), "name": "rows"}
-    traces = [bars | {"marker": {"color": "var(--accent)", "opacity": 0.55}}]
-    if np.ptp(values) and values.std():
-        x, deviation = np.linspace(edges[0], edges[-1], 120), values.std()
-        height = np.exp(-np.square((x - values.mean()) / deviation) / 2 - LOG_TWO_PI / 2) / deviation
-        curve = {"x": _short(x), "y": _short(height * (edges[1] - edges[0])), "mode": "lines", "name": "Gaussian"}
-        traces.append(curve | {"line": {"color": "var(--bad)", "width": 1.5}})
-    xaxis = {"title": {"text": title, "standoff": 4}, "showgrid": False, "zeroline": False, "exponentformat": "SI"}
-    layout = {"xaxis": xaxis, "yaxis": {"tickformat": "~%", "nticks": 4}, "showlegend": False, "bargap": 0.05}
-    return {"data": traces, "layout": layout}
-
-
 def _axis(feature: Feature) -> dict[str, Any]:
     scale = "" if feature.transform == "none" else f", as {formula(feature)}"
     return {"title": {"text": plain(feature.name + scale)}, "zeroline": False}
@@ -105,10 +78,3 @@ def _label(table: Table, row: int) -> str:
     host = [table.hosts[table.host_index[row]]] * (len(table.hosts) > 1)
     time = [] if table.times is None else [format_time(table.times[row])]
     return plain(", ".join([f"row {table.rows[row]}", *host, *time]))
-
-
-def _short(values: Floats) -> list[float]:
-    """To a hundred-thousandth of their range, which keeps the file small."""
-    span = np.ptp(known) if len(known := values[np.isfinite(values)]) else 0
-    digits = 5 - math.floor(math.log10(span)) if span else 17
-    return [round(value, digits) for value in values.tolist()]

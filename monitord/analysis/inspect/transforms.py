@@ -55,17 +55,6 @@ def best_transform(feature: Feature, ordered: Floats, lowest: float) -> Feature:
     return best if score < _WORTHWHILE * present else feature
 
 
-def formula(feature: Feature) -> str:
-    """
-    >>> formula(Feature("x", "x", transform="log", offset=2.0))
-    'log(x + 2)'
-    """
-    x = f"x + {feature.offset:g}" if feature.offset else "x"
-    power = f"{f'({x})' if feature.offset else x}^{feature.power:g}"
-    forms = {"none": "x", "log": f"log({x})", "power": power, "yeo_johnson": f"Yeo-Johnson({x}, λ={feature.power:g})"}
-    return forms[feature.transform]
-
-
 def config_entry(feature: Feature) -> dict[str, Any]:
     """Names the offset even where it is 0, since a built-in feature brings one of its own."""
     keys = {"none": (), "log": ("offset",)}.get(feature.transform, ("offset", "power"))

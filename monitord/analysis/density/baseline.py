@@ -1,6 +1,6 @@
 """A classic model fitted to rows of a table in one go: the daemon's features and densities, without its clock."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -10,9 +10,11 @@ from monitord.detect.arrays import Floats, Ints
 from monitord.detect.densities import DENSITIES, Fit
 from monitord.detect.schema import Schema
 from monitord.errors import UserError
+from monitord.features import Feature
 from monitord.sources.files.table import Table
 
 _CHUNK_VALUES = 1 << 16  # small enough to stay in the CPU's cache
+_UNEXPLAINED = 0.002  # a feature is redundant when others leave less than this share of its variance
 
 
 class GroupBaseline:
@@ -31,10 +33,7 @@ class GroupBaseline:
         """[n, F] in the features' own units, derived ones included."""
         values = np.empty((len(self.schema.columns), len(rows)))
         for name, index in self.schema.columns.items():
-            if name in self._columns:
-                self._columns[name].take(rows, out=values[index], mode="clip")  # the one mode that needs no buffer
-            else:
-                values[index] = np.nan
+            values[index] = self._columns[name][rows] if name in self._columns else np.nan
         return self.schema.complete(values.T)
 
     def modelled(self, rows: Ints) -> Floats:
@@ -73,9 +72,7 @@ class Baseline:
 def by_group(table: Table, rows: Ints) -> list[tuple[str, Ints]]:
     """Each group among `rows`, with the positions of its own."""
     names = {name: number for number, name in enumerate(dict.fromkeys(table.groups))}
-    if len(names) == 1:
-        return [(table.groups[0], np.arange(len(rows)))] if len(rows) else []
-    numbers = np.array([names[name] for name in table.groups], np.min_scalar_type(len(names)))[table.host_index[rows]]
+    numbers = np.array([names[name] for name in table.groups])[table.host_index[rows]]
     pieces = np.split(np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers, minlength=len(names))))
     return [(name, which) for name, which in zip(names, pieces, strict=False) if len(which)]
 
@@ -85,3 +82,32 @@ def sample(rows: Ints, most: int) -> Ints:
     if len(rows) <= most:
         return rows
     return rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False, shuffle=False))]
+
+
+def redundancies(correlation: Floats, names: Sequence[str]) -> dict[str, list[str]]:
+    """Each feature that is all but a linear function of earlier ones, with those.
+
+    >>> redundancies(np.array([[1.0, 0, -1], [0, 1, 0], [-1, 0, 1]]), "abc")
+    {'c': ['a']}
+    """
+    kept: list[int] = []
+    found, residual = {}, correlation.copy()
+    for index, name in enumerate(names):
+        if residual[index, index] > _UNEXPLAINED:
+            residual -= np.outer(residual[index], residual[index]) / residual[index, index]
+            kept.append(index)
+        else:
+            weights = np.abs(np.linalg.solve(correlation[np.ix_(kept, kept)], correlation[kept, index]))
+            found[name] = [names[kept[place]] for place in np.flatnonzero(weights > 0.05 * weights.max())]
+    return found
+
+
+def formula(feature: Feature) -> str:
+    """
+    >>> formula(Feature("x", "x", transform="log", offset=2.0))
+    'log(x + 2)'
+    """
+    x = f"x + {feature.offset:g}" if feature.offset else "x"
+    power = f"{f'({x})' if feature.offset else x}^{feature.power:g}"
+    forms = {"none": "x", "log": f"log({x})", "power": power, "yeo_johnson": f"Yeo-Johnson({x}, λ={feature.power:g})"}
+    return forms[feature.transform]

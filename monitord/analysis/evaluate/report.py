@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from monitord.analysis.baseline import by_group
+from monitord.analysis.density.baseline import by_group
+from monitord.analysis.density.contours import contours, distance_at, telling_pair
 from monitord.analysis.evaluate import listings
 from monitord.analysis.evaluate.candidates import Candidate
 from monitord.analysis.evaluate.study import Study
 from monitord.analysis.evaluate.thresholds import sweep
+from monitord.analysis.inspect.report import histograms
 from monitord.analysis.inspect.survey import survey
-from monitord.analysis.plots import contours, distance_at, histograms, telling_pair
 from monitord.analysis.report import render_report
 from monitord.config.root import Config
 from monitord.detect.arrays import Bools
