@@ -65,15 +65,15 @@ def test_events_match_the_flags_after_any_mix_of_operations(seed):
         engine.add(some_samples(random, now, end))
         advance(engine, now := end)
         for event in engine.take_events():
-            subject = event.host or event.group
+            subject = event.host or event.incident
             if event.kind == "alert" or event.kind in ENDINGS:
                 assert (subject in open_incidents) == (event.kind != "alert"), event
                 open_incidents ^= {subject}
         hosts = engine.hosts
         flagged = {name for name, slot in hosts.slots.items() if hosts.alert[slot]}
-        assert open_incidents == flagged | {
-            name for name, group in engine.groups.items() if group.incidents.event_since
-        }
+        assert open_incidents == flagged | {incident.number for incident in engine.shared}
+        assert (hosts.alert == (hosts.incident > 0)).all()
+        assert all(hosts.alert[incident.slots].all() for incident in engine.shared)
         assert (hosts.alert >= hosts.critical).all()
         assert (hosts.alert == np.isfinite(hosts.alert_since)).all()
         assert np.count_nonzero(hosts.status != Status.UNUSED) == len(hosts.slots)

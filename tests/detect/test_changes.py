@@ -6,7 +6,7 @@ import pytest
 from monitord.analysis.simulator import MONDAY, Fault, Fleet
 from monitord.detect.engine import Engine
 from monitord.durations import DAY, HOUR, MINUTE
-from tests.detect.driving import clone, configured, edited, feed, new_engine, play, table
+from tests.detect.driving import clone, configured, edited, feed, new_engine, play, reasons, table
 
 NOW = MONDAY + 2 * DAY + 6 * HOUR
 LATENCY, SWITCHES = "disk_latency_seconds", "context_switches_per_second"
@@ -17,8 +17,7 @@ def fleet(*faults, interval=60):
 
 
 def usual(engine, host="web-1"):
-    slot = engine.hosts.slots[host]
-    return {reason.feature.name: reason.usual for reason in engine.explain(np.array([slot]))[slot]}
+    return {name: reason.usual for name, reason in reasons(engine, host).items()}
 
 
 @pytest.fixture(scope="module")
@@ -134,7 +133,9 @@ def test_a_changed_group_keeps_a_hosts_history_and_its_alert(engine):
     play(engine, sick, NOW, NOW + 10 * MINUTE)
     unmoved, samples = clone(engine), sick.between(NOW + 10 * MINUTE, NOW + 3 * HOUR)
     story = feed(engine, edited(samples, groups=["canary"] * 2 + ["web"] * 4))
-    np.testing.assert_allclose(story.score, feed(unmoved, samples).score, atol=1e-3)
+    np.testing.assert_array_equal(story.alert, feed(unmoved, samples).alert)
+    assert np.isfinite(story.score).all()
+    assert usual(engine, "web-2") == pytest.approx(usual(unmoved, "web-2"), rel=0.2, abs=1)
     assert engine.hosts.groups[engine.hosts.slots["web-1"]] == "canary"
     assert story.of("web-1").alert.all()
 

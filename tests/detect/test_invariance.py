@@ -69,14 +69,15 @@ def test_a_shard_gives_its_group_the_same_verdicts(engine):
 def test_samples_within_an_interval_are_averaged_feature_by_feature(engine):
     engine.add(table(np.array([[[1, np.nan]], [[2, 10]], [[6, np.nan]], [[50, 50]]]), interval=40))
     assert not list(engine.advance(MONDAY + 119))
-    assert [verdicts.values.ravel().tolist() for verdicts in engine.advance(MONDAY + 120)] == [[3, 10]]
-    assert [verdicts.values.ravel().tolist() for verdicts in engine.advance(MONDAY + 240)] == [[50, 50]]
+    assert [results.values.ravel().tolist() for results in engine.advance(MONDAY + 120)] == [[3, 10]]
+    assert [results.values.ravel().tolist() for results in engine.advance(MONDAY + 240)] == [[50, 50]]
 
 
 def test_a_host_scores_the_same_alone_and_among_thousands():
-    """Large groups are worked on in pieces. These hosts are too unlike each other to be judged as peers."""
+    """The last host is too unlike all the others to have peers."""
     random = np.random.default_rng(0)
     values = random.normal(1, 0.05, (40, 5000, 3)) * random.lognormal(0, 3, (5000, 3))
+    values[:, -1] *= [1e9, 1e-9, 1e12]
     values[30:, -1] *= 30
     alone, crowd = (feed(new_engine(300), table(some, interval=300)) for some in (values[:, -1:], values))
     np.testing.assert_allclose(crowd.of("host-4999").score, alone.score, ROUNDING, ROUNDING)

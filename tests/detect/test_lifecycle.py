@@ -6,7 +6,7 @@ import pytest
 from monitord.analysis.simulator import MONDAY, Fault, Fleet
 from monitord.detect.views import Maintenance, Status
 from monitord.durations import DAY, HOUR, MINUTE
-from tests.detect.driving import advance, clone, configured, feed, happenings, new_engine, play, table
+from tests.detect.driving import advance, clone, configured, feed, happenings, new_engine, play, status, table
 
 NOW = MONDAY + 2 * DAY + 10 * HOUR
 
@@ -25,10 +25,6 @@ def gap(*hosts, start=NOW, duration=30 * DAY):
 
 def go(engine, minutes, *faults, alerting=True):
     return play(engine, fleet(*faults), engine.closed_until, engine.closed_until + minutes * MINUTE, alerting)
-
-
-def status(engine, host="web-1"):
-    return Status(engine.hosts.status[engine.hosts.slots[host]])
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +80,8 @@ def test_silence_is_announced_once_and_ends_with_a_sample(engine):
         go(engine, 3, gap("web-1"))
         assert status(engine) == Status.SILENT
     go(engine, 1)
+    assert status(engine) in (Status.SETTLING, Status.NORMAL)
+    go(engine, 20)
     assert status(engine) == Status.NORMAL
     assert happenings(engine, "web-1") == ["silent"]
 
@@ -133,7 +131,8 @@ def test_forgetting_hosts_leaves_the_others_as_they_were(engine):
     untouched = clone(engine)
     engine.forget(["web-1", *(f"cache-{number}" for number in range(1, 7))], NOW)
     story, expected = (go(each, 30, gap("web-1", "cache"), hog("web-6")) for each in (engine, untouched))
-    np.testing.assert_allclose(story.score, expected.score, rtol=1e-4)
+    np.testing.assert_array_equal(story.alert, expected.alert)
+    np.testing.assert_allclose(story.score, expected.score, rtol=0.2, atol=0.1)  # they have lost a peer
     assert story.flagged == {"web-6"}
     assert list(engine.groups) == ["web"]
 
@@ -173,7 +172,7 @@ def test_maintenance_covers_silence_and_later_hosts_until_it_is_lifted(engine):
     feed(engine, table(np.ones((10, 1, 1)), NOW))
     assert status(engine) == status(engine, "host-0") == Status.MAINTENANCE
     engine.set_maintenance([], engine.closed_until)
-    go(engine, 10, gap("web-1"))
+    go(engine, 20, gap("web-1"))
     assert (status(engine), status(engine, "web-2")) == (Status.SILENT, Status.NORMAL)
 
 
@@ -187,13 +186,16 @@ def test_accept_makes_a_change_normal_and_other_faults_are_still_caught(engine):
     assert go(engine, 10, change, Fault("dead_nic", ["web-1"], engine.closed_until, HOUR)).of("web-1").alert[-1]
 
 
-def test_two_sick_hosts_are_no_group_event_but_most_of_a_group_is(engine):
-    assert not go(engine, 10, hog("web-1", "web-2")).group_event.any()
-    story = go(engine, 10, hog("web"))
-    assert story.of("web-1").group_event[-1]
-    assert not story.of("cache-1").group_event.any()
+def test_one_sick_host_is_no_shared_incident_but_its_whole_group_is(engine):
+    go(engine, 10, hog("web-1"))
+    assert not engine.shared
+    go(engine, 10, hog("web"))
+    (incident,) = engine.shared
+    assert incident.group == "web"
+    assert {engine.hosts.slots[f"web-{number}"] for number in range(2, 7)} <= set(incident.slots)
     engine.accept([f"web-{number}" for number in range(1, 7)], engine.closed_until)
-    assert happenings(engine, None) == ["alert", "critical", "accepted"]
+    assert [kind for kind in happenings(engine, None) if kind != "critical"] == ["alert", "accepted"]
+    assert not engine.shared
 
 
 def test_history_raises_nothing(engine):

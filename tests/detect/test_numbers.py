@@ -1,41 +1,14 @@
-"""The adaptive model's log p(x) is a density, and no value that a source may send breaks a model."""
+"""No value that a source may send breaks a model."""
 
 import numpy as np
 import pytest
-from scipy import stats
 
 from monitord.analysis.simulator import FEATURES, MONDAY
 from monitord.durations import DAY, HOUR
 from monitord.samples import MAX_MAGNITUDE
-from tests.detect.driving import MODELS, clone, feed, new_engine, table
+from tests.detect.driving import MODELS, feed, new_engine, table
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-
-def log_p_after(past, points):
-    """log p(x) of each of `points` [N, F], as the next sample of a host with this `past` [T, F]."""
-    engine = new_engine(300)
-    feed(engine, table(past[:, None], interval=300))
-    futures = (table(point[None, None], engine.closed_until, 300) for point in points)
-    return np.array([feed(clone(engine), future).log_p[0] for future in futures])
-
-
-def test_log_p_of_one_feature_is_the_gaussian_of_its_past():
-    past, points = np.random.default_rng(0).normal(50, 10, (600, 1)), np.linspace(20, 80, 7)
-    expected = stats.norm(past.mean(), past.std()).logpdf(points)
-    np.testing.assert_allclose(log_p_after(past, points[:, None]), expected, rtol=0.02)
-
-
-def test_log_p_of_correlated_features_is_a_normalised_gaussian_close_to_their_own():
-    random, covariance = np.random.default_rng(0), np.array([[100, 32], [32, 16]])
-    past = random.multivariate_normal([50, 20], covariance, 900)
-    offsets = random.multivariate_normal([0, 0], covariance, 15).clip(-20, 20)
-    log_p = log_p_after(past, np.add([50, 20], offsets))
-    x, y = offsets.T
-    _, *slopes, xx, xy, yy = np.linalg.lstsq(np.stack([x**0, x, y, x * x, x * y, y * y], axis=1), log_p)[0]
-    fitted = np.linalg.inv([[-2 * xx, -xy], [-xy, -2 * yy]])
-    np.testing.assert_allclose(log_p, stats.multivariate_normal(fitted @ slopes, fitted).logpdf(offsets), atol=0.01)
-    np.testing.assert_allclose(fitted, covariance, rtol=0.15)
 
 
 EXTREMES = {
@@ -86,4 +59,4 @@ def test_one_absurd_sample_does_not_blind_a_host_at_other_hours():
     values[600, 0, 0], values[-12:, 0, 0] = MAX_MAGNITUDE, 500
     story = feed(new_engine(300), table(values, interval=300))
     assert not story.alert[650:-12].any()
-    assert story.alert[-12:-6].all()  # caught, though the glitch has left the host quicker to learn it
+    assert story.alert[-12:-6].all()

@@ -9,6 +9,7 @@ from monitord.analysis.simulator import MONDAY, Fault, Fleet
 from monitord.config.loader import load_config
 from monitord.detect.engine import Engine
 from monitord.samples import Samples
+from tests.detect.driving import reasons
 
 
 @pytest.fixture(params=["gaussian", "multivariate"])
@@ -120,10 +121,12 @@ def test_a_new_or_redefined_feature_is_relearnt_alone(model):
     values = load * [1, 2, 1e6] + noise(330, 10, 3, seed=3) * [0.1, 0.1, 1e5]
     feed(engine, values[:200, :, :2])
     assert not feed(engine, values[200:210])[2].any()
+    before = reasons(engine, "host-0")
     redefined = load_config(None, {"features.x1.transform": "log"}).features
     engine.reconfigure(msgspec.structs.replace(engine.config, features=redefined))
-    weights = engine.groups["default"].model.density.moments.weight
-    assert weights[0] > 2000 and weights[1] == 0
+    after = reasons(engine, "host-0")
+    assert after["x0"].usual == pytest.approx(before["x0"].usual)
+    assert np.isnan(after["x1"].usual)
     assert not feed(engine, values[210:230])[2].any()
 
 
@@ -132,7 +135,7 @@ def test_forgetting_follows_a_drift(model):
     means = []
     for detection in ({}, {"half_life": "5m"}):
         feed(engine := Engine(configured(model, **detection)), values)
-        means.append(engine.groups["default"].model.density.moments.mean[0])
+        means.append(reasons(engine, "host-0")["x0"].usual)
     assert means == pytest.approx([15, 29.1], abs=0.5)
 
 

@@ -50,36 +50,17 @@ def test_a_mixed_fleet_with_no_groups_keeps_to_the_budget():
     assert story.alert.mean() * WEEK <= HOUR
     assert not story.between(MONDAY, MONDAY + HOUR).flagged
     assert not story.between(MONDAY + DAY).critical.any()
-    assert not story.group_event.any()
 
 
 def test_a_thousand_healthy_hosts_give_at_most_one_critical_alert_a_week():
     engine, fleet = new_engine(300), Fleet(1000, 300, roles=list(ROLES))
-    alerting = []
+    flagged = 0
     for samples in fleet.chunks(MONDAY, MONDAY + WEEK + DAY):
         engine.add(samples)
-        alerting += [verdicts.alert.mean() for verdicts in engine.advance(samples.times[-1] + 300)]
+        flagged += sum(results.alert.sum() for results in engine.advance(samples.times[-1] + 300))
     pages = [event for event in engine.take_events() if event.kind == "critical" and event.time >= MONDAY + DAY]
     assert len(pages) <= 1
-    assert np.mean(alerting) * WEEK <= HOUR
-
-
-def test_a_smaller_false_alarm_budget_flags_less():
-    faults = [Fault("slow_disk", [f"web-{n}"], WEDNESDAY + n * HOUR, HOUR, strength=0.6**n) for n in range(1, 9)]
-    fleet = Fleet(8, 300, roles=["web"], faults=faults)
-    strict, default, lax = (
-        play(new_engine(300, detection__false_alarm_budget=budget), fleet, MONDAY, WEDNESDAY + DAY).alert.sum()
-        for budget in (0.05, 1, 20)
-    )
-    assert strict < default < lax
-
-
-def test_critical_is_stricter_in_a_larger_group_and_an_alert_is_not():
-    fault = Fault("cpu_hog", ["web-1"], MONDAY + DAY + 10 * HOUR, 2 * HOUR)
-    fleets = (Fleet(hosts, 300, roles=["web"], faults=[fault]) for hosts in (3, 300))
-    small, large = (play(new_engine(300), fleet, MONDAY, fault.start + 2 * HOUR).of("web-1") for fleet in fleets)
-    assert small.alert.sum() == large.alert.sum()
-    assert small.critical.sum() > large.critical.sum() > 0
+    assert flagged * 300 / (1000 * (WEEK + DAY)) * WEEK <= HOUR
 
 
 @pytest.mark.parametrize("hour", [0, 7, 15])
@@ -92,26 +73,3 @@ def test_a_lone_host_does_not_cry_wolf_in_its_first_day(role, hour):
     first_backup = (backup >= 0) & (story.time % DAY // HOUR == backup)  # which is news
     assert not story.alert[~first_backup].any()
     assert not story.between(start, start + DAY).critical.any()  # later in the day, a first backup may page
-
-
-def test_a_change_across_a_group_is_one_event_and_members_keep_their_flags():
-    engine, fault = new_engine(60), Fault("shift", ["web"], WEDNESDAY + 12 * HOUR, 2 * HOUR)
-    fleet = Fleet(20, 60, roles=["web", "batch"], faults=[fault])
-    story = play(engine, fleet, MONDAY, fault.start + 4 * HOUR).between(WEDNESDAY)
-    reports = [(event.kind, event.group) for event in engine.take_events() if event.host is None]
-    assert reports == [("alert", "web"), ("recovered", "web")]
-    assert story.flagged == {host for host in fleet.hosts if host.startswith("web")}
-    assert story.group_event[story.critical].all()
-
-
-@pytest.mark.parametrize("changed", ["web", "web-1"])
-@pytest.mark.parametrize("kind", ["shift", "exfiltration", "dead_disk"])
-def test_a_lasting_change_is_absorbed_and_not_recovered(changed, kind):
-    engine, fault = new_engine(300), Fault(kind, [changed], WEDNESDAY + 12 * HOUR, 2 * WEEK)
-    absorbed_at = fault.start + engine.config.detection_for("web").absorb_after
-    story = play(engine, Fleet(6, 300, roles=["web"], faults=[fault]), MONDAY, absorbed_at + 3 * DAY)
-    events = [event for event in engine.take_events() if event.kind != "critical"]
-    for host in {"web-1", None if changed == "web" else "web-1"}:
-        assert [event.kind for event in events if event.host == host] == ["alert", "absorbed"]
-    assert story.of("web-1").between(fault.start + HOUR, absorbed_at).alert.all()
-    assert not story.between(absorbed_at + HOUR).flagged

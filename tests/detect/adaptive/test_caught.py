@@ -3,11 +3,10 @@
 import numpy as np
 import pytest
 
-from monitord.analysis.simulator import KINDS, MONDAY, Fault, Fleet
+from monitord.analysis.simulator import MONDAY, Fault, Fleet
 from monitord.durations import DAY, HOUR, MINUTE
-from tests.detect.driving import clone, edited, feed, new_engine, play
+from tests.detect.driving import THURSDAY, assert_caught, clone, edited, feed, new_engine, play
 
-THURSDAY = MONDAY + 3 * DAY
 GROSS = ["cpu_hog", "dead_nic", "slow_disk", "dead_disk", "exfiltration"]
 SICK = ["web-2", "db-1", "batch-3"]
 
@@ -29,16 +28,6 @@ def trained():
 def suffer(engine, *faults, after=0):
     fleet = Fleet(18, engine.config.interval, faults=faults)
     return play(engine, fleet, THURSDAY, faults[-1].start + faults[-1].duration + after)
-
-
-def assert_caught(story, fault, within):
-    for host in fault.hosts:
-        during = story.of(host).between(fault.start, fault.start + fault.duration)
-        assert during.alert.any(), f"{host} peaked at {np.nanmax(during.score)}"
-        flagged = during.where(during.alert)
-        step = during.time[1] - during.time[0]
-        assert flagged.time[0] + step - fault.start <= within, host
-        assert np.isin(flagged.leading, KINDS[fault.kind].leading).mean() > 0.75, host
 
 
 @pytest.mark.parametrize("hour", [4.9, 11.25])
@@ -63,6 +52,13 @@ def test_a_gross_fault_turns_critical(trained):
     story = suffer(trained(60), Fault("cpu_hog", ["web-2"], THURSDAY + 10 * HOUR, 30 * MINUTE))
     assert set(story.host[story.critical]) == {"web-2"}
     assert story.alert[story.critical].all()
+
+
+@pytest.mark.parametrize("hosts", [3, 300])
+def test_a_hog_pages_in_a_group_of_any_size(hosts):
+    fault = Fault("cpu_hog", ["web-1"], MONDAY + DAY + 10 * HOUR, 2 * HOUR)
+    story = play(new_engine(300), Fleet(hosts, 300, roles=["web"], faults=[fault]), MONDAY, fault.start + 2 * HOUR)
+    assert story.during(fault).paged == {"web-1"}
 
 
 def test_a_leak_over_days_is_caught_before_memory_runs_out(trained):
