@@ -7,6 +7,7 @@ from typing import Protocol
 
 from monitord.features import Feature, Unit
 
+GROUP_PREFIX = "Group:"  # a host's name has no capitals
 _COUNTS = ((1.0, ""), (1e3, "k"), (1e6, "M"), (1e9, "G"), (1e12, "T"))
 _BYTES = tuple((size, f" {prefix}B") for size, prefix in _COUNTS)
 _SCALES: dict[Unit, tuple[tuple[float, str], ...]] = {
@@ -84,6 +85,19 @@ def format_time(seconds: float) -> str:
     '2023-11-14 22:13 UTC'
     """
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M UTC")
+
+
+def subject_of(host: str | None, group: str) -> str:
+    """What an incident is about: its host, or for a shared one its group."""
+    return host or GROUP_PREFIX + group
+
+
+def incident_id(subject: str, started: float) -> str:
+    """
+    >>> incident_id("web-1", 1_700_000_000)
+    'web-1@2023-11-14T22:13:20Z'
+    """
+    return f"{subject}@{datetime.fromtimestamp(started, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def digits_apart(value: float | None, usual: float | None, unit: Unit) -> int:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from monitord.detect.arrays import Bools, Floats, Ints
 from monitord.features import Feature
 
@@ -108,3 +110,17 @@ class Results:
     series: Ints  # [S], the ids of these hosts' series
     values: Floats  # [T, S], the intervals' averages in their own units, derived ones included
     block: Any = None
+
+
+def rounded(log_p: Floats, log_epsilon: Floats, score: Floats) -> tuple[Floats, Floats, Floats]:
+    """To six decimals, for export. Where rounding makes a tie, the last decimal keeps the side of the threshold.
+
+    >>> [float(x[0]) for x in rounded(np.array([-9.0000001]), np.array([-9.0]), np.array([1.0000001]))]
+    [-9.000001, -9.0, 1.000001]
+    """
+    past = log_p < log_epsilon
+    log_p, log_epsilon, score = (x.astype(np.float64).clip(-1e300, 1e300).round(6) for x in (log_p, log_epsilon, score))
+    tied = past & (log_p == log_epsilon)
+    log_p[tied] = (log_p[tied] - 1e-6).round(6)
+    score[score == 1] = np.where(past[score == 1], 1.000001, 0.999999)
+    return log_p, log_epsilon, score

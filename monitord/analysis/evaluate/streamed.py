@@ -66,12 +66,12 @@ def _scores(table: Table, config: Config) -> Floats:
         hosts = table.host_index[rows]
         engine.add(Samples(table.hosts, table.groups, table.features, hosts, table.times[rows], table.values[rows]))
         slots = np.array([engine.hosts.slots.get(name, -1) for name in table.hosts])[hosts]
-        for block in engine.advance(float(own[-1] + 1) * config.interval):
-            first = int(tick_of(block.times[0], config.interval))
-            begin, end = np.searchsorted(own, (first, first + len(block.times)))
+        for results in engine.advance(float(own[-1] + 1) * config.interval):
+            first = int(tick_of(results.times[0], config.interval))
+            begin, end = np.searchsorted(own, (first, first + len(results.times)))
             place = np.full(len(engine.hosts.names), -1)
-            place[block.slots] = np.arange(len(block.slots))
+            place[results.slots] = np.arange(len(results.slots))
             members = begin + np.flatnonzero(place[slots[begin:end]] >= 0)
-            scores[rows[members]] = block.score[own[members] - first, place[slots[members]]]
+            scores[rows[members]] = results.score[own[members] - first, place[slots[members]]]
         engine.take_events()
     return scores

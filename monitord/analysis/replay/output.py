@@ -5,20 +5,22 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, cast
+from typing import IO, TYPE_CHECKING, Any, cast
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from monitord.detect.arrays import Floats
+from monitord.detect.views import rounded
 from monitord.errors import UserError
+from monitord.units import incident_id
 
 if TYPE_CHECKING:
     from monitord.analysis.replay.run import Replay, Rows
 
-HEADER = "timestamp,host,log_p,score,alert,critical,leading_feature\n"
-_DECIMALS = 6
-_MARK = b"\xff"  # never part of UTF-8
+HEADER = "timestamp,host,log_p,score,alert,critical,leading_feature,log_epsilon,incident\n"
+_ROW_END = b"\xff"  # never part of UTF-8
 
 
 @contextmanager
@@ -55,20 +57,34 @@ class ScoresFile:
             return
         if len(self._hosts) < len(self._replay.hosts):
             self._hosts = _verbatim(as_cell(self._spellings.get(host, host)).encode() for host in self._replay.hosts)
-        flags = [alert + _MARK + critical for alert in (b"0", b"1") for critical in (b"0,", b"1,")]
-        endings = [flag + as_cell(name).encode() for name in self._replay.features for flag in flags]
-        ending = 4 * rows.leading + 2 * rows.alert + rows.critical
-        stamps = rows.times.astype(np.int64) if self._replay.interval % 1 == 0 else rows.times.round(3)
-        cells: list[object] = [None] * (5 * len(rows.times))
-        cells[0::5], cells[1::5] = stamps.tolist(), self._hosts[rows.host].tolist()
-        for place, numbers in ((2, rows.log_p), (3, rows.score)):
-            cells[place::5] = np.where(np.isfinite(numbers), numbers.round(_DECIMALS), _verbatim([b""])).tolist()
-        cells[4::5] = _verbatim(endings)[ending].tolist()
-        # Each mark stands in for a comma, and tells where its row ends: the array's comma there becomes a newline.
-        text = np.frombuffer(msgspec.json.encode(cells), np.uint8)[1:].copy()
-        marks = np.flatnonzero(text == ord(_MARK))
-        text[marks], text[marks + np.array([len(each) - 1 for each in endings])[ending]] = b",\n"
-        self._file.write(text.data)
+        replay = self._replay
+        flags = [b"0,0,", b"0,1,", b"1,0,", b"1,1,"]
+        middles = _verbatim(flag + as_cell(name).encode() for name in replay.features for flag in flags)
+        numbers = np.union1d([0], rows.incident[rows.incident > 0])
+        incidents = _verbatim(self._incident(number) + _ROW_END for number in numbers.tolist())
+        log_p, log_epsilon, score = map(_or_empty, rounded(rows.log_p, rows.log_epsilon, rows.score))
+        columns = (
+            rows.times.astype(np.int64) if replay.interval % 1 == 0 else rows.times.round(3),
+            self._hosts[rows.host],
+            log_p,
+            score,
+            middles[4 * rows.leading + 2 * rows.alert + rows.critical],
+            log_epsilon,
+            incidents[np.searchsorted(numbers, rows.incident)],
+        )
+        cells: list[object] = [None] * (len(columns) * len(rows.times))
+        for place, column in enumerate(columns):
+            cells[place :: len(columns)] = column.tolist()
+        self._file.write(msgspec.json.encode(cells)[1:-2].replace(_ROW_END + b",", b"\n"))
+        self._file.write(b"\n")
+
+    def _incident(self, number: int) -> bytes:
+        return as_cell(incident_id(*self._replay.incidents[number])).encode() if number else b""
+
+
+def _or_empty(numbers: Floats) -> NDArray[Any]:
+    known = np.isfinite(numbers)
+    return numbers if known.all() else np.where(known, numbers, _verbatim([b""]))
 
 
 def _verbatim(cells: Iterable[bytes]) -> NDArray[np.object_]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitord.analysis.replay.clips import Clip, Clips
+from monitord.analysis.replay.excerpts import Excerpt, Excerpts
 from monitord.analysis.replay.run import Replay, Rows
 from monitord.analysis.replay.summary import Alert, Summary
 from monitord.analysis.report import render_report
@@ -32,8 +32,8 @@ class Entry(NamedTuple):
 
 class Report:
     def __init__(self, replay: Replay, start: float, end: float) -> None:
-        self._replay, self._clips = replay, Clips(replay.engine)
-        replay.watch = self._clips.watch
+        self._replay, self._excerpts = replay, Excerpts(replay.engine)
+        replay.watch = self._excerpts.watch
         interval = replay.interval
         self._start = start // interval * interval
         self._width = math.ceil((end + interval - self._start) / _COLUMNS / interval) * interval
@@ -47,14 +47,14 @@ class Report:
 
     def render(self, title: str, summary: Summary, alerts: Sequence[Alert], hosts: Sequence[str]) -> str:
         features = list(self._replay.features)
-        clips = {(clip.host, clip.start): clip for clip in self._clips.most_severe()}
+        excerpts = {(excerpt.host, excerpt.start): excerpt for excerpt in self._excerpts.most_severe()}
         entries = [
             Entry(alert, hosts[alert.host], features[alert.feature], [])
             for alert in sorted(alerts, key=lambda alert: (alert.critical, alert.peak), reverse=True)[:_LISTED_ALERTS]
         ]
         for entry in entries:
-            if clip := clips.get((entry.alert.host, entry.alert.start)):
-                entry.charts.extend(_charts(clip, entry))
+            if excerpt := excerpts.get((entry.alert.host, entry.alert.start)):
+                entry.charts.extend(_charts(excerpt, entry))
         return render_report(
             "replay",
             title,
@@ -107,11 +107,12 @@ class Report:
         return {"data": [heatmap], "layout": layout | {"hovermode": "closest"}}
 
 
-def _charts(clip: Clip, entry: Entry) -> list[tuple[str, Figure]]:
+def _charts(excerpt: Excerpt, entry: Entry) -> list[tuple[str, Figure]]:
     """The leading feature, and the others that were outside their band for much of the alert."""
     alert = entry.alert
-    features = {feature.name: feature for stretch in clip.stretches for feature in stretch.features}
-    series = {name: clip.series(name) for name in features}
+    features = {feature.name: feature for feature in excerpt.features.values()}
+    series = {feature.name: excerpt.series(serial) for serial, feature in excerpt.features.items()}
+    series = {name: points for name, points in series.items() if points.size}
     outside = {}
     for name, (times, values, low, high) in series.items():
         during = (times >= alert.start) & (times < alert.end)

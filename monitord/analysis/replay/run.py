@@ -1,4 +1,4 @@
-"""Drives the daemon's engine over past samples, and lays its verdicts out as rows."""
+"""Drives the daemon's engine over past samples, and lays its results out as rows."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,10 +9,11 @@ from msgspec import structs
 from monitord.config.root import Config
 from monitord.detect.arrays import Bools, Floats, Ints, tick_of
 from monitord.detect.engine import Engine
-from monitord.detect.verdicts import Verdicts
+from monitord.detect.views import Results
 from monitord.durations import Duration
 from monitord.samples import Samples
 from monitord.sources.labelled import LabelledSamples
+from monitord.units import subject_of
 
 
 class Rows(NamedTuple):
@@ -21,10 +22,12 @@ class Rows(NamedTuple):
     times: Floats  # each interval's start
     host: Ints  # into the replay's `hosts`
     log_p: Floats
+    log_epsilon: Floats
     score: Floats  # NaN while the host is learning
     alert: Bools
     critical: Bools
     leading: Ints  # into the replay's `features`; 0, which has no name, while there is no score
+    incident: Ints  # the engine's number, a key of the replay's `incidents`; 0 where not flagged
     label: Floats  # 1, 0 or NaN
 
     def pick(self, which: Ints | Bools) -> "Rows":
@@ -33,7 +36,7 @@ class Rows(NamedTuple):
     @staticmethod
     def join(parts: "list[Rows]") -> "Rows":
         floats, ints, bools = np.empty(0), np.empty(0, np.intp), np.empty(0, np.bool_)
-        empty = Rows(floats, ints, floats, floats, bools, bools, ints, floats)
+        empty = Rows(floats, ints, floats, floats, floats, bools, bools, ints, ints, floats)
         return Rows(*map(np.concatenate, zip(empty, *parts, strict=True)))
 
 
@@ -45,8 +48,9 @@ class Replay:
         self.engine = Engine(structs.replace(config, interval=Duration(interval)))
         self.hosts: dict[str, int] = {}
         self.features: dict[str, int] = {"": 0}
-        self.group_events = 0
-        self.watch: Callable[[Verdicts, Ints], None] | None = None  # gets each block, and its hosts' numbers
+        self.incidents: dict[int, tuple[str, float]] = {}  # the subject and time that name each
+        self.shared_incidents = 0
+        self.watch: Callable[[Results, Ints], None] | None = None  # gets all results, and their hosts' numbers
 
     def run(self, samples: Samples) -> Rows:
         """The rows by time and then host. Chunks must come in time order and hold whole intervals."""
@@ -64,14 +68,14 @@ class Replay:
         )
         engine.add(Samples(*unlabelled))
         by_slot = np.array([self.hosts.get(name, -1) for name in engine.hosts.names], np.intp)
-        blocks = engine.advance((int(ticks.max()) + 1) * self.interval)
-        rows = Rows.join([self._flatten(block.block, by_slot[block.slots]) for block in blocks])
-        self.group_events += sum(event.kind == "alert" and event.host is None for event in engine.take_events())
+        advance = engine.advance((int(ticks.max()) + 1) * self.interval)
+        rows = Rows.join([self._flatten(results, by_slot[results.slots]) for results in advance])
 
         keys = (tick_of(rows.times, self.interval) - ticks.min()) * len(self.hosts) + rows.host
         if (keys[1:] < keys[:-1]).any():
             order = np.argsort(keys, kind="stable")
             rows, keys = rows.pick(order), keys[order]
+        self._name_incidents(rows)
         if isinstance(samples, LabelledSamples) and len(keys):
             wanted = (ticks - ticks.min()) * len(self.hosts) + numbers[samples.host_index]
             for label in (0, 1):  # an interval with any anomalous sample is anomalous
@@ -80,12 +84,31 @@ class Replay:
                 rows.label[found[keys[found] == labelled]] = label
         return rows
 
-    def _flatten(self, block: Verdicts, hosts: Ints) -> Rows:
+    def _flatten(self, results: Results, hosts: Ints) -> Rows:
         if self.watch:
-            self.watch(block, hosts)
-        step, column = np.nonzero(block.seen)
-        features = np.array([self.features.setdefault(feature.name, len(self.features)) for feature in block.features])
-        seen = block.seen
-        score, alert, critical = block.score[seen], block.alert[seen], block.critical[seen]
-        leading, label = np.where(np.isnan(score), 0, features[block.leading[seen]]), np.full(len(step), np.nan)
-        return Rows(block.times[step], hosts[column], block.log_p[seen], score, alert, critical, leading, label)
+            self.watch(results, hosts)
+        seen, names = results.seen, self.engine.series.names
+        step, column = np.nonzero(seen)
+        leading = results.leading[seen] + 1
+        numbers = np.zeros(len(names) + 1, np.intp)
+        for index in np.flatnonzero(np.bincount(leading)[1:]).tolist():
+            numbers[index + 1] = self.features.setdefault(names[index], len(self.features))
+        levels = results.log_p, results.log_epsilon, results.score, results.alert, results.critical
+        rest = numbers[leading], results.incident[seen], np.full(len(step), np.nan)
+        return Rows._make([results.times[step], hosts[column], *(level[seen] for level in levels), *rest])
+
+    def _name_incidents(self, rows: Rows) -> None:
+        """As the daemon does. A number keeps the name that it has at its first row."""
+        shared = {
+            event.incident: (subject_of(None, event.group), event.time)
+            for event in self.engine.take_events()
+            if event.kind == "alert" and event.host is None
+        }
+        self.shared_incidents += len(shared)
+        flagged, hosts = np.flatnonzero(rows.incident), list(self.hosts)
+        numbers, first = np.unique(rows.incident[flagged], return_index=True)
+        for number, row in zip(numbers.tolist(), flagged[first].tolist(), strict=True):
+            if number not in shared or shared[number][1] > rows.times[row]:
+                self.incidents.setdefault(number, (hosts[rows.host[row]], float(rows.times[row])))
+        for number, name in shared.items():
+            self.incidents.setdefault(number, name)

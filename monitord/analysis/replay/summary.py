@@ -133,7 +133,7 @@ class Summary(NamedTuple):
 
 
 def summarise(
-    tally: Tally, alerts: Sequence[Alert], hosts: Sequence[str], features: Sequence[str], model: str, group_events: int
+    tally: Tally, alerts: Sequence[Alert], hosts: Sequence[str], features: Sequence[str], model: str, shared: int
 ) -> Summary:
     span, host_weeks = tally.end - tally.start, tally.rows * tally.interval / WEEK
     overview = (
@@ -146,8 +146,8 @@ def summarise(
         remarks.append(
             f"{learning:.0%} of the rows have no score, as their hosts were learning; a longer span tells more."
         )
-    if group_events:
-        remarks.append(f"Changes across a whole group: {group_events:,}. Their members' alerts are counted below.")
+    if shared:
+        remarks.append(f"Incidents that several hosts shared: {shared:,}. Their members' alerts are counted below.")
 
     levels = {"alert": len(alerts), "critical": sum(alert.critical for alert in alerts)}
     rates = [[name, f"{n:,}", f"{n / span * WEEK:,.1f}", f"{n / host_weeks:,.2f}"] for name, n in levels.items()]

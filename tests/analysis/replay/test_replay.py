@@ -12,12 +12,13 @@ from monitord.analysis.replay.summary import Catch, Tally
 from monitord.analysis.simulator import FEATURES, MONDAY, Fault, Fleet
 from monitord.cli import main
 from monitord.config.loader import load_config
+from monitord.detect.views import rounded
 from monitord.durations import DAY, HOUR, WEEK
 from monitord.server.daemon import Daemon
 from tests.support.processes import run_monitord
 
 MODELS = ["adaptive", "gaussian", "multivariate"]
-VERDICT = ("log_p", "score", "alert", "critical")
+COMPARED = ("log_p", "score", "alert", "critical")
 HOG = Fault("cpu_hog", ["web-2"], MONDAY + 2.5 * DAY, 2 * HOUR)
 
 
@@ -56,13 +57,13 @@ def column(scores, name):
 
 def assert_same_scores(scores, expected):
     assert [(row["timestamp"], row["host"]) for row in scores] == [(row["timestamp"], row["host"]) for row in expected]
-    for name in VERDICT:
+    for name in COMPARED:
         np.testing.assert_allclose(column(scores, name), column(expected, name), rtol=1e-3, atol=1e-3)
 
 
 def test_a_row_per_host_and_interval_and_a_summary_that_finds_the_fault(replay, fleet, capsys):
     scores = replay(*fleet)
-    assert list(scores[0]) == ["timestamp", "host", "log_p", "score", "alert", "critical", "leading_feature"]
+    assert ",".join(scores[0]) == "timestamp,host,log_p,score,alert,critical,leading_feature,log_epsilon,incident"
     assert sorted((int(row["timestamp"]), row["host"]) for row in scores) == sorted(tuple(row[:2]) for row in fleet[1])
     (during,) = [row for row in scores if row["host"] == "web-2" and float(row["timestamp"]) == HOG.start + HOUR]
     assert during["alert"] == "1"
@@ -142,11 +143,49 @@ def test_it_agrees_with_the_daemon_through_an_incident(replay, fleet, model, tmp
         daemon.ingest.interval_done(*daemon.scorer.census())
         hosts = daemon.scorer.engine.hosts
         for host, slot in hosts.slots.items():
-            live[start, host] = [getattr(hosts, name)[slot] for name in VERDICT]
+            live[start, host] = [getattr(hosts, name)[slot] for name in COMPARED]
     daemon.scorer.close()
     assert column(scores, "alert").any()
     expected = [live[float(row["timestamp"]), row["host"]] for row in scores]
-    np.testing.assert_allclose(np.transpose([column(scores, name) for name in VERDICT]), expected, rtol=1e-3, atol=1e-3)
+    np.testing.assert_allclose(
+        np.transpose([column(scores, name) for name in COMPARED]), expected, rtol=1e-3, atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_the_score_is_past_1_exactly_where_log_p_is_below_log_epsilon(replay, fleet, model):
+    scores = [row for row in replay(*fleet, "--model", model) if row["score"] and row["log_p"]]
+    past = column(scores, "score") > 1
+    assert past.any() and not np.isnan(column(scores, "log_epsilon")).any()
+    np.testing.assert_array_equal(past, column(scores, "log_p") < column(scores, "log_epsilon"))
+
+
+def test_rounding_keeps_a_row_on_its_side_of_the_threshold():
+    random = np.random.default_rng(0)
+    log_epsilon, margin = random.normal(-30, 20, 1000), random.normal(0, 1e-6, 1000)
+    log_p, threshold, score = rounded(log_epsilon - margin, log_epsilon, (1 + margin / 30).astype(np.float32))
+    for past in (log_p < threshold, score > 1, score >= 1):
+        np.testing.assert_array_equal(past, margin > 0)
+    np.testing.assert_array_equal(threshold, log_epsilon.round(6))
+
+
+def test_hosts_that_change_together_are_one_incident_however_the_table_is_cut(replay, monkeypatch):
+    faults = [Fault("cpu_hog", ["db-2"], MONDAY + 2.2 * DAY, HOUR), Fault("cpu_hog", ["web"], MONDAY + 2.5 * DAY, HOUR)]
+    samples = Fleet(16, 300, roles=("web", "db"), faults=faults).between(MONDAY, MONDAY + 2.6 * DAY)
+    cells = zip(samples.times.tolist(), samples.host_index, samples.values.tolist(), strict=True)
+    rows = [[at, samples.hosts[host], samples.groups[host], *values] for at, host, values in cells]
+    scores = replay(["timestamp", "host", "group", *FEATURES], rows)
+    assert all(bool(row["incident"]) == (row["alert"] == "1") for row in scores)
+
+    def told(fault, prefix):
+        during = (row for row in scores if abs(float(row["timestamp"]) - fault.start - HOUR / 2) < 300)
+        return {row["incident"] for row in during if row["host"].startswith(prefix)}
+
+    (alone,), (shared,) = told(faults[0], "db-2"), told(faults[1], "web")
+    assert alone.startswith("db-2@") and shared not in ("", alone)
+    monkeypatch.setattr("monitord.sources.files.table._CHUNK_CELLS", 1)
+    again = replay(["timestamp", "host", "group", *FEATURES], rows)
+    assert [row["incident"] for row in again] == [row["incident"] for row in scores]
 
 
 def test_samples_within_an_interval_are_averaged(replay):
@@ -163,7 +202,10 @@ def test_incidents_false_hours_and_delay():
     alert[103:109] = True  # half an hour late, and on for half an hour after: not false
     alert[299:302] = True  # false, in two clock hours
     zeros = np.zeros(len(times), np.intp)
-    rows, tally = Rows(times, zeros, zeros * 1.0, alert * 2.0, alert, zeros > 0, zeros, label), Tally(600)
+    rows, tally = (
+        Rows(times, zeros, -2.0 * alert, zeros - 1.0, alert * 2.0, alert, zeros > 0, zeros, alert * 1, label),
+        Tally(600),
+    )
     for part in np.split(np.arange(len(times)), [101, 104, 300]):
         tally.add(rows.pick(part))
     assert tally.catch(critical=False) == Catch(2, 1, pytest.approx(2, rel=0.01), 1800)
