@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.machine import program, public_data_folder
+from tests.support.site import SETTINGS, Site
 from tests.support.stack import Stack
 
 LOG_TAIL = 4000
@@ -92,3 +93,9 @@ def page(browser):
         tab.on("pageerror", lambda error: errors.append(error))
         yield tab
     assert not errors
+
+
+@pytest.fixture
+def site(stack):
+    with Site(stack.server(SETTINGS)) as running:
+        yield running

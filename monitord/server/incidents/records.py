@@ -6,9 +6,8 @@ from typing import Any
 
 from monitord.durations import HOUR
 from monitord.server.extension import Runtime
-from monitord.server.incidents import actions
-from monitord.server.incidents import table as incidents
-from monitord.server.incidents.table import Incident, Verdict
+from monitord.server.incidents import actions, queries
+from monitord.server.incidents.queries import Incident, Verdict
 from monitord.server.incidents.tracker import Tracker
 from monitord.server.storage.database import Database, StorageError
 from monitord.server.storage.recorder import Recorder
@@ -45,11 +44,11 @@ class Records:
         if self.tracker.waiting and not self.database.problem:
             with suppress(StorageError):
                 self._flush_incidents()
-        return self.database.read(lambda connection: incidents.find(connection, **filters))
+        return self.database.read(lambda connection: queries.find(connection, **filters))
 
     def judge(self, subject: str, at: float | None, verdict: Verdict, note: str) -> Incident | None:
         self._flush_incidents()
-        incident = self.database.write(lambda connection: incidents.judge(connection, subject, at, verdict, note))
+        incident = self.database.write(lambda connection: queries.judge(connection, subject, at, verdict, note))
         with self.database.lock, suppress(StorageError):
             self._labels_stale = True
             self._write_labels()
@@ -63,10 +62,10 @@ class Records:
     def _write_labels(self) -> None:
         with self.database.lock:
             if self._labels_stale and (since := self.recorder.oldest()) is not None:
-                rows = self.database.read(lambda connection: list(incidents.labels(connection, since)))
+                rows = self.database.read(lambda connection: list(queries.labels(connection, since)))
                 self._labels_stale = not self.recorder.write_labels(rows)
 
 
 def _prune(connection: Connection, before: float) -> None:
-    incidents.prune(connection, before)
+    queries.prune(connection, before)
     actions.prune(connection, before)

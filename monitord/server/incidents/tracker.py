@@ -10,7 +10,7 @@ import numpy as np
 from monitord.detect.arrays import Floats
 from monitord.detect.engine import Engine
 from monitord.detect.views import Event
-from monitord.server.incidents import table as incidents
+from monitord.server.incidents import queries
 from monitord.server.storage.database import Database
 from monitord.server.ui.fleet import group_event
 from monitord.units import explanation
@@ -32,17 +32,17 @@ class Tracker:
 
     def note(self, events: Sequence[Event]) -> None:
         for event in events:
-            subject = incidents.subject_of(event.host, event.group)
+            subject = queries.subject_of(event.host, event.group)
             if event.kind == "alert":
-                self._queue(incidents.begin, subject, event.group, event.time)
+                self._queue(queries.begin, subject, event.group, event.time)
                 if event.host is None:
                     self._event_sizes.pop(event.group, None)
                 elif event.slot < len(self._peaks):
                     self._peaks[event.slot] = 0
             elif event.kind == "critical":
-                self._queue(incidents.escalate, subject)
+                self._queue(queries.escalate, subject)
             elif event.kind not in ("folded", "silent", "removed"):
-                self._queue(incidents.end, subject, event.kind, event.time)
+                self._queue(queries.end, subject, event.kind, event.time)
 
     def review(self, engine: Engine, now: float) -> None:
         """Describes the alerts that are new or worse, and catches up after a start, a new file or lost changes."""
@@ -50,7 +50,7 @@ class Tracker:
         events = [group for group in engine.groups.values() if group.incidents.event_since is not None]
         if self._in_step_with != self._database.creations and len(self.waiting) < _MOST_WAITING:
             self._in_step_with, self._peaks, self._event_sizes = self._database.creations, self._peaks[:0], {}
-            self._queue(incidents.reconcile, _open_alerts(engine), now)
+            self._queue(queries.reconcile, _open_alerts(engine), now)
         if len(self._peaks) < hosts.size:
             self._peaks = np.pad(self._peaks, (0, hosts.size - len(self._peaks)))
         flagged = np.flatnonzero(hosts.alert)
@@ -58,12 +58,12 @@ class Tracker:
         if len(worse := worse[np.argsort(self._peaks[worse], kind="stable")[:_DESCRIBED_AT_ONCE]]):
             self._peaks[worse] = hosts.score[worse]
             for slot, reasons in engine.explain(worse, 3).items():
-                self._queue(incidents.describe, hosts.names[slot], float(hosts.score[slot]), explanation(reasons))
+                self._queue(queries.describe, hosts.names[slot], float(hosts.score[slot]), explanation(reasons))
         for group in events:
             if (size := int(hosts.alert[group.members.slots].sum())) > self._event_sizes.get(group.name, 0):
                 self._event_sizes[group.name] = size
                 event = group_event(engine, group)
-                self._queue(incidents.describe, incidents.subject_of(None, group.name), None, event.explanation)
+                self._queue(queries.describe, queries.subject_of(None, group.name), None, event.explanation)
 
     def flush(self) -> int:
         """Writes what waits and returns how much that was. With nothing, it still tests the database."""
@@ -96,5 +96,5 @@ def _open_alerts(engine: Engine) -> dict[str, tuple[str, float, bool]]:
     }
     for name, group in engine.groups.items():
         if group.incidents.event_since is not None:
-            alerts[incidents.subject_of(None, name)] = (name, group.incidents.event_since, False)
+            alerts[queries.subject_of(None, name)] = (name, group.incidents.event_since, False)
     return alerts

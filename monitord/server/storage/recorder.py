@@ -22,7 +22,7 @@ from monitord.config.operations import OperationsConfig
 from monitord.detect.arrays import Floats
 from monitord.detect.engine import Engine
 from monitord.detect.verdicts import Verdicts
-from monitord.server.incidents.table import Verdict
+from monitord.server.incidents.queries import Verdict
 
 log = logging.getLogger(__name__)
 

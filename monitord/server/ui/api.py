@@ -12,10 +12,10 @@ from monitord.detect.engine import Engine
 from monitord.durations import DAY, format_duration, parse_duration
 from monitord.errors import UserError
 from monitord.server.extension import Right, Route, Runtime
-from monitord.server.incidents import table as incidents
+from monitord.server.incidents import queries
 from monitord.server.incidents.actions import Action, Actions
+from monitord.server.incidents.queries import Incident, Verdict
 from monitord.server.incidents.records import Records
-from monitord.server.incidents.table import Incident, Verdict
 from monitord.server.storage.database import StorageError
 from monitord.server.ui import fleet, host
 from monitord.server.ui.views import Detail, Fleet, NotFoundError, Target
@@ -146,8 +146,8 @@ class Api:
 
     async def _verdict(self, request: web.Request) -> Incident:
         form = await _read_body(request, VerdictForm)
-        subject, at = incidents.parse_id(form.incident)
-        if not subject.startswith(incidents.GROUP_PREFIX):
+        subject, at = queries.parse_id(form.incident)
+        if not subject.startswith(queries.GROUP_PREFIX):
             subject = self.host_name(subject)
         incident = await asyncio.to_thread(self.records.judge, subject, at, form.verdict, form.note)
         if incident is None:

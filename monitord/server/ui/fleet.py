@@ -14,7 +14,7 @@ from monitord.detect.group import PeerGroup
 from monitord.detect.hosts import Hosts
 from monitord.detect.views import Status
 from monitord.server.extension import Runtime
-from monitord.server.incidents.table import incident_id, subject_of
+from monitord.server.incidents.queries import incident_id, subject_of
 from monitord.server.ui.views import Fleet, Group, GroupEvent, Host, NotFoundError
 from monitord.units import describe_leading
 

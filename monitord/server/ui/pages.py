@@ -15,7 +15,7 @@ from monitord.durations import HOUR
 from monitord.errors import UserError
 from monitord.server.extension import Route
 from monitord.server.incidents.folding import is_folded
-from monitord.server.incidents.table import Incident
+from monitord.server.incidents.queries import Incident
 from monitord.server.storage.database import StorageError
 from monitord.server.ui import charts, fleet, static_files
 from monitord.server.ui.api import Api, FleetQuery, HostQuery, IncidentQuery, read_query, status_of

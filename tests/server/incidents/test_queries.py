@@ -3,8 +3,7 @@
 import pytest
 
 from monitord.durations import DAY, HOUR
-from monitord.server.incidents import actions
-from monitord.server.incidents import table as incidents
+from monitord.server.incidents import actions, queries
 from monitord.server.storage.database import Database
 
 
@@ -14,13 +13,13 @@ def database(tmp_path):
 
 
 def add(database, subject, started, ended=None):
-    database.write(lambda connection: incidents.begin(connection, subject, "web", started))
+    database.write(lambda connection: queries.begin(connection, subject, "web", started))
     if ended:
-        database.write(lambda connection: incidents.end(connection, subject, "recovered", ended))
+        database.write(lambda connection: queries.end(connection, subject, "recovered", ended))
 
 
 def judge(database, subject, at, verdict="real"):
-    return database.write(lambda connection: incidents.judge(connection, subject, at, verdict, ""))
+    return database.write(lambda connection: queries.judge(connection, subject, at, verdict, ""))
 
 
 @pytest.mark.parametrize(
@@ -48,16 +47,16 @@ def test_a_time_far_from_any_incident_names_none(database):
 
 @pytest.mark.parametrize("subject", ["web-1", "user@host", "2001:db8::1", "Group:a@b"])
 def test_an_id_reads_back(subject):
-    assert incidents.parse_id(incidents.incident_id(subject, 1e9)) == (subject, 1e9)
-    assert incidents.parse_id(subject) == (subject, None)
+    assert queries.parse_id(queries.incident_id(subject, 1e9)) == (subject, 1e9)
+    assert queries.parse_id(subject) == (subject, None)
 
 
 def test_retention_spares_what_is_open_or_recent(database):
     add(database, "old", DAY, 2 * DAY)
     add(database, "open", DAY)
     add(database, "recent", DAY, 20 * DAY)
-    database.write(lambda connection: incidents.prune(connection, 10 * DAY))
-    assert {incident.host for incident in database.read(incidents.find)} == {"open", "recent"}
+    database.write(lambda connection: queries.prune(connection, 10 * DAY))
+    assert {incident.host for incident in database.read(queries.find)} == {"open", "recent"}
 
 
 def test_retention_keeps_the_end_of_a_window_that_would_still_run(database):
@@ -73,5 +72,5 @@ def test_a_group_events_verdict_labels_the_members_that_have_none(database):
         add(database, host, started)
     judge(database, "Group:web", None)
     judge(database, "own", None, "false")
-    labels = database.read(lambda connection: [(row[0], row[3]) for row in incidents.labels(connection, 0)])
+    labels = database.read(lambda connection: [(row[0], row[3]) for row in queries.labels(connection, 0)])
     assert labels == [("with", "real"), ("own", "false"), ("later", None)]

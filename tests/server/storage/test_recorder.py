@@ -14,8 +14,8 @@ from monitord.detect.engine import Engine
 from monitord.samples import Samples
 from monitord.server.storage.recorder import Recorder
 from monitord.sources.files.table import read_table
-from tests.server.operations.site import SETTINGS, Site
 from tests.support.processes import run_monitord
+from tests.support.site import SETTINGS, Site
 
 CONFIG = Config(detection=DetectionConfig(model="gaussian"))
 

@@ -6,10 +6,10 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
-from tests.server.operations.site import HOSTS, SETTINGS, Site
 from tests.support.client import report
 from tests.support.credentials import make_key, make_token
 from tests.support.machine import free_port
+from tests.support.site import HOSTS, SETTINGS, Site
 from tests.support.waiting import eventually
 
 expect.set_options(timeout=30_000)
