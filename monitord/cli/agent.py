@@ -2,14 +2,17 @@
 
 import argparse
 import logging
-import sys
 import time
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from monitord.config.root import Config
+import msgspec
+
+from monitord.agent.sampler import Sampler, host_name
+from monitord.agent.service import Agent
+from monitord.config.loader import load_config
+from monitord.config.root import Config
+from monitord.wire import Report, Sample
 
 ONCE_SECONDS = 1.0
 
@@ -26,12 +29,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    # msgspec can do without it, and with what it imports it would be a twentieth of the agent's memory.
-    sys.modules.setdefault("typing_extensions", None)  # type: ignore[arg-type]
-
-    from monitord.agent.service import Agent
-    from monitord.config.loader import load_config
-
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
     flags = {
         "agent.servers": arguments.server,
@@ -47,12 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _print_one_sample(config: "Config") -> None:
-    import msgspec
-
-    from monitord.agent.sampler import Sampler, host_name
-    from monitord.wire import Report, Sample
-
+def _print_one_sample(config: Config) -> None:
     agent = config.agent
     sampler = Sampler(agent, ONCE_SECONDS)
     time.sleep(ONCE_SECONDS)

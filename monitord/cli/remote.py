@@ -1,14 +1,13 @@
 """How the operator's commands talk to one daemon or several, and what their exit codes mean."""
 
 import argparse
-import http.client
 import json
 import os
-import ssl
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from ssl import SSLContext
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
@@ -16,6 +15,7 @@ from monitord.cli.terminal import printable
 from monitord.config.agent import Endpoint
 from monitord.config.server import is_loopback
 from monitord.errors import UserError
+from monitord.http_client import Connection, tls_context
 from monitord.secrets import read_token
 from monitord.wire import DEFAULT_PORT, SAMPLES_PATH
 
@@ -82,7 +82,8 @@ def ask(
         for url, endpoint in endpoints.items():
             if not (endpoint.tls or is_loopback(endpoint.host) or arguments.private_link):
                 raise UserError(f"the token would travel to {url} in clear; use https://, or --private-link")
-    tls = _tls(arguments) if any(endpoint.tls for endpoint in endpoints.values()) else None
+    ca_file = arguments.ca_file or os.environ.get("MONITORD_CA_FILE") or None
+    tls = tls_context(ca_file, "--ca-file") if any(endpoint.tls for endpoint in endpoints.values()) else None
     if given := {key: value for key, value in (query or {}).items() if value is not None}:
         path += f"?{urlencode(given, errors='replace')}"
     with ThreadPoolExecutor(len(endpoints)) as pool:
@@ -143,35 +144,19 @@ def _endpoint(url: str) -> Endpoint:
         raise UserError(str(error)) from None
 
 
-def _tls(arguments: argparse.Namespace) -> ssl.SSLContext:
-    ca_file = arguments.ca_file or os.environ.get("MONITORD_CA_FILE") or None
-    try:
-        return ssl.create_default_context(cafile=ca_file)
-    except OSError as error:
-        raise UserError(f"cannot read certificates from {ca_file}: {error.strerror}") from None
-
-
 def _request(
-    url: str, to: Endpoint, tls: ssl.SSLContext | None, path: str, headers: dict[str, str], body: Json | None
+    url: str, to: Endpoint, tls: SSLContext | None, path: str, headers: dict[str, str], body: Json | None
 ) -> Answer:
-    """With http.client, which follows no redirect and uses no proxy, so the token goes nowhere else."""
-    connection = (
-        http.client.HTTPSConnection(to.host, to.port, timeout=_TIMEOUT, context=tls)
-        if to.tls
-        else http.client.HTTPConnection(to.host, to.port, timeout=_TIMEOUT)
-    )
     address = f"{to.path.removesuffix(SAMPLES_PATH)}/api/v1/{path}"
     try:
-        with closing(connection):
-            connection.request("POST" if body else "GET", address, json.dumps(body) if body else None, headers)
-            response = connection.getresponse()
-            text = response.read()
+        with closing(Connection(to, tls, _TIMEOUT)) as connection:
+            response = connection.request(address, headers, json.dumps(body).encode() if body else None)
     except ConnectionRefusedError:
         return Answer(url, 0, {"error": "nothing listens there; is the daemon running? See --server"})
-    except (OSError, http.client.HTTPException) as error:
+    except OSError as error:
         return Answer(url, 0, {"error": f"no answer: {error}"})
     try:
-        answer = json.loads(text)
+        answer = json.loads(response.body)
     except ValueError:
         answer = None
     if isinstance(answer, dict) and answer.keys() & ({"time", "action", "id"} if response.status == 200 else {"error"}):

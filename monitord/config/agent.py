@@ -18,7 +18,6 @@ class Endpoint(NamedTuple):
     tls: bool
     host: str
     port: int
-    authority: str
     path: str
 
     @classmethod
@@ -37,7 +36,7 @@ class Endpoint(NamedTuple):
             raise ValueError(
                 f"{url!r} is not a server's URL; write one such as https://monitord.example:{DEFAULT_PORT}"
             )
-        return cls(tls, host, port, parts.netloc, parts.path.rstrip("/").removesuffix(SAMPLES_PATH) + SAMPLES_PATH)
+        return cls(tls, host, port, parts.path.rstrip("/").removesuffix(SAMPLES_PATH) + SAMPLES_PATH)
 
 
 class AgentConfig(Section, frozen=True):

@@ -27,9 +27,9 @@ def link(stack):
 @pytest.mark.parametrize(
     ("url", "endpoint"),
     [
-        ("http://monitord:9733", (False, "monitord", 9733, "monitord:9733", "/api/v1/samples")),
-        ("https://example.org/monitord/", (True, "example.org", 443, "example.org", "/monitord/api/v1/samples")),
-        ("http://[::1]:1/api/v1/samples", (False, "::1", 1, "[::1]:1", "/api/v1/samples")),
+        ("http://monitord:9733", (False, "monitord", 9733, "/api/v1/samples")),
+        ("https://example.org/monitord/", (True, "example.org", 443, "/monitord/api/v1/samples")),
+        ("http://[::1]:1/api/v1/samples", (False, "::1", 1, "/api/v1/samples")),
     ],
 )
 def test_urls(url, endpoint):

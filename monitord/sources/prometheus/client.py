@@ -1,32 +1,26 @@
 """Prometheus's query API over HTTP: credentials, retries and errors that a user can act on."""
 
-import gzip
-import http.client
 import logging
 import random
 import re
-import socket
 import ssl
 import threading
-import zlib
 from base64 import b64encode
-from contextlib import closing, suppress
+from contextlib import closing
 from urllib.parse import urlencode
 
 import msgspec
 
-from monitord import __version__
 from monitord.config.prometheus import PrometheusConfig
 from monitord.config.server import is_loopback
 from monitord.durations import format_duration
 from monitord.errors import UserError
+from monitord.http_client import LONGEST_BODY, Connection, Response, SlowAnswer, tls_context
 from monitord.secrets import read_secret, read_token, secret_path
 from monitord.sources.prometheus.answers import Answer, Grid, Matrix, TooMuch, to_matrix
 
 log = logging.getLogger(__name__)
 
-MAX_ANSWER_BYTES = 256 * 1024**2
-_CONNECT_SECONDS = 10
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 30.0
 _OVER_A_LIMIT = re.compile(
     r"\b(too many|exceed\w*|more than|limit|not enough memory|timed out|timeout)\b", re.IGNORECASE
@@ -50,19 +44,16 @@ class _Passing(Exception):
         self.retry_after = retry_after
 
 
-class _Slow(Exception):
-    """The server took the connection, but not the time to answer."""
-
-
 class Client:
-    """Safe to share between threads. It follows no redirect and uses no proxy, so credentials go only to `url`."""
+    """Safe to share between threads."""
 
     def __init__(self, settings: PrometheusConfig) -> None:
         self.url = settings.url
         self.compressed = not is_loopback(settings.endpoint.host)  # on one machine it would only cost both sides time
         self._settings, self._endpoint = settings, settings.endpoint
-        self._tls = _tls_context(settings.ca_file) if self._endpoint.tls else None
-        self._sockets: set[socket.socket] = set()
+        ca_file = secret_path(settings.ca_file) if settings.ca_file else None
+        self._tls = tls_context(ca_file, "prometheus.ca_file") if self._endpoint.tls else None
+        self._connections: set[Connection] = set()
         self._closed = threading.Event()
         self._warned: set[str] = set()
         self._credentials()  # an unreadable secret is found at once
@@ -101,30 +92,29 @@ class Client:
     def close(self) -> None:
         """Makes the queries under way fail at once."""
         self._closed.set()
-        for channel in list(self._sockets):
-            with suppress(OSError):
-                channel.shutdown(socket.SHUT_RDWR)
+        for connection in list(self._connections):
+            connection.abort()
 
     def _ask(self, path: str, form: str, divisible: bool) -> Answer:
         try:
-            response, body = self._post(path, form)
+            response = self._post(path, form)
         except ssl.SSLCertVerificationError as error:
             hint = "for a private authority, set prometheus.ca_file"
             raise Unreachable(f"the certificate of {self.url} is not trusted: {error.verify_message}; {hint}") from None
-        except _Slow:
+        except SlowAnswer:
             cause = f"no answer within {format_duration(self._settings.timeout)} (prometheus.timeout)"
             raise TooMuch(cause) if divisible else _Passing(cause) from None
-        except (OSError, EOFError, UnicodeError, zlib.error, http.client.HTTPException) as error:
-            raise _Passing(self._quotable(getattr(error, "strerror", None) or str(error) or "no answer")) from None
-        status = response.status
+        except OSError as error:
+            raise _Passing(self._quotable(error.strerror or str(error) or "no answer")) from None
+        status, body = response.status, response.body
         if 300 <= status < 400:
-            target = self._quotable(re.sub(r"(?<=//)[^/]*@|[?#].*", "", response.getheader("Location", "")))
+            target = self._quotable(re.sub(r"(?<=//)[^/]*@|[?#].*", "", response.headers.get("Location", "")))
             raise Unreachable(f"{self.url} redirects to {target}; redirects are not followed, so give the final URL")
         if status in (401, 403):
             keys = "prometheus.token_file, username, password_file and tenant"
             raise Unreachable(f"{self.url} refuses access (HTTP {status}); check {keys}")
-        if len(body) > MAX_ANSWER_BYTES:
-            cause = f"the answer is larger than {MAX_ANSWER_BYTES >> 20} MiB"
+        if len(body) > LONGEST_BODY:
+            cause = f"the answer is larger than {LONGEST_BODY >> 20} MiB"
             raise TooMuch(cause) if divisible else BadQuery(cause)
         try:
             answer = _ANSWER.decode(body)
@@ -136,8 +126,7 @@ class Client:
         if divisible and (status == 504 or (status in (400, 422, 500, 503) and _OVER_A_LIMIT.search(cause))):
             raise TooMuch(cause)
         if status in (408, 429) or status >= 500:
-            wait = response.getheader("Retry-After", "")
-            raise _Passing(f"HTTP {status}: {cause}", float(wait) if wait.isdecimal() else 0)
+            raise _Passing(f"HTTP {status}: {cause}", response.retry_after)
         if answer.status == "error" and status != 404:
             raise BadQuery(cause)
         raise Unreachable(
@@ -145,42 +134,23 @@ class Client:
             "the URL may lack a path prefix, such as Mimir's /prometheus"
         )
 
-    def _post(self, path: str, form: str) -> tuple[http.client.HTTPResponse, bytes]:
+    def _post(self, path: str, form: str) -> Response:
         settings, endpoint = self._settings, self._endpoint
         headers = {
-            "User-Agent": f"monitord/{__version__}",
             **settings.headers,
             **({"X-Scope-OrgID": settings.tenant} if settings.tenant else {}),
             **({"Authorization": credentials[0]} if (credentials := self._credentials()) else {}),
             "Content-Type": "application/x-www-form-urlencoded",
             "Accept-Encoding": "gzip" if self.compressed else "identity",
         }
-        connection = http.client.HTTPConnection(endpoint.host, endpoint.port, _CONNECT_SECONDS)
-        if self._tls:
-            connection = http.client.HTTPSConnection(
-                endpoint.host, endpoint.port, timeout=_CONNECT_SECONDS, context=self._tls
-            )
-        if self._closed.is_set():
-            raise ConnectionAbortedError("the client is closed")
-        with closing(connection):
-            connection.connect()
-            self._sockets.add(channel := connection.sock)
+        with closing(Connection(endpoint, self._tls, settings.timeout)) as connection:
+            self._connections.add(connection)
             try:
-                channel.settimeout(0.001 if self._closed.is_set() else settings.timeout)
-                connection.request("POST", endpoint.path + path, form, headers)
-                with connection.getresponse() as response:
-                    packed = response.getheader("Content-Encoding") == "gzip"
-                    stream = gzip.GzipFile(fileobj=response) if packed else response
-                    body = bytearray()
-                    while len(body) <= MAX_ANSWER_BYTES and (piece := stream.read(1 << 20)):
-                        body += piece
-                    if response.length and len(body) <= MAX_ANSWER_BYTES:
-                        raise EOFError("the answer was cut short")
-                    return response, bytes(body)
-            except TimeoutError:
-                raise _Slow from None
+                if self._closed.is_set():
+                    raise ConnectionAbortedError("the client is closed")
+                return connection.request(endpoint.path + path, headers, form.encode())
             finally:
-                self._sockets.discard(channel)
+                self._connections.discard(connection)
 
     def _credentials(self) -> list[str]:
         """The Authorization header, then the secrets within it. Read anew each time, since tokens rotate."""
@@ -202,11 +172,3 @@ class Client:
         for secret in self._credentials():
             text = text.replace(secret, "<secret>")
         return "".join(filter(str.isprintable, " ".join(text.split())[:400]))
-
-
-def _tls_context(ca_file: str | None) -> ssl.SSLContext:
-    path = secret_path(ca_file) if ca_file else None
-    try:
-        return ssl.create_default_context(cafile=path)
-    except OSError as error:
-        raise UserError(f"cannot load the certificates in prometheus.ca_file, {path}: {error.strerror}") from None
