@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from textwrap import indent
 from typing import Any, NamedTuple
 
 import msgspec
 import yaml
+
+from monitord.tables import table
 
 
 class Listing(NamedTuple):
@@ -14,15 +17,8 @@ class Listing(NamedTuple):
     numeric: Sequence[int] = ()  # the columns to align to the right
 
     def __str__(self) -> str:
-        lines = [[printable(cell) for cell in line] for line in (self.header, *self.rows)]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        forms = [f"{'>' if index in self.numeric else '<'}{width}" for index, width in enumerate(widths)]
-        return "\n".join(("  " + "  ".join(map(format, line, forms))).rstrip() for line in lines)
-
-
-def printable(text: str) -> str:
-    """A name from a file must not steer the terminal."""
-    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+        heads = [">" * (index in self.numeric) + head for index, head in enumerate(self.header)]
+        return indent(table(heads, self.rows), "  ")
 
 
 def to_yaml(tree: Mapping[str, Any]) -> str:

@@ -4,7 +4,8 @@ import argparse
 
 from monitord.cli import remote
 from monitord.cli.remote import Json
-from monitord.cli.terminal import printable, standing, table, target_words
+from monitord.cli.terminal import standing, target_words
+from monitord.tables import printable, table
 from monitord.units import digits_apart, format_score, format_time, format_value
 
 

@@ -5,8 +5,9 @@ import time
 
 from monitord.cli import remote
 from monitord.cli.remote import Json
-from monitord.cli.terminal import duration, table
+from monitord.cli.terminal import duration
 from monitord.durations import format_duration
+from monitord.tables import table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

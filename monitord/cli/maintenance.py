@@ -4,9 +4,10 @@ import argparse
 
 from monitord.cli import remote
 from monitord.cli.remote import Json
-from monitord.cli.terminal import duration, table, target_words
+from monitord.cli.terminal import duration, target_words
 from monitord.durations import format_duration
 from monitord.errors import UserError
+from monitord.tables import table
 from monitord.units import format_time
 
 

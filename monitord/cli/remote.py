@@ -11,12 +11,12 @@ from ssl import SSLContext
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
-from monitord.cli.terminal import printable
 from monitord.config.agent import Endpoint
 from monitord.config.server import is_loopback
 from monitord.errors import UserError
 from monitord.http_client import Connection, tls_context
 from monitord.secrets import read_token
+from monitord.tables import printable
 from monitord.wire import DEFAULT_PORT, SAMPLES_PATH
 
 OK, ATTENTION, FAILED = 0, 1, 3  # 2 is a UserError

@@ -4,8 +4,9 @@ import argparse
 
 from monitord.cli import remote
 from monitord.cli.remote import Json
-from monitord.cli.terminal import printable, standing, table
+from monitord.cli.terminal import standing
 from monitord.durations import format_duration
+from monitord.tables import printable, table
 from monitord.units import format_score
 
 STATES = ("critical", "anomalous", "silent", "learning", "maintenance", "normal")

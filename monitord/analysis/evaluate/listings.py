@@ -8,7 +8,8 @@ from monitord.analysis.evaluate.candidates import Candidate
 from monitord.analysis.evaluate.diagnosis import Contribution, Diagnosis, Mistake
 from monitord.analysis.evaluate.study import Study
 from monitord.analysis.evaluate.thresholds import Outcome
-from monitord.analysis.printing import Listing, printable, to_yaml
+from monitord.analysis.printing import Listing, to_yaml
+from monitord.tables import printable
 from monitord.units import format_time, format_value
 
 _FEATURES_SHOWN = 3

@@ -8,7 +8,7 @@ import numpy as np
 
 from monitord.analysis.density.baseline import GroupBaseline, formula, redundancies, sample
 from monitord.analysis.inspect.transforms import best_transform, config_entry, misfit, quantiles, skew
-from monitord.analysis.printing import Listing, printable, to_yaml
+from monitord.analysis.printing import Listing, to_yaml
 from monitord.config.root import Config
 from monitord.detect.arrays import Floats, Ints
 from monitord.detect.densities import Multivariate
@@ -16,6 +16,7 @@ from monitord.detect.transforms import forward
 from monitord.errors import UserError
 from monitord.features import Feature
 from monitord.sources.files.table import Table
+from monitord.tables import printable
 from monitord.units import format_value
 
 _SHAPE_ROWS = 100_000

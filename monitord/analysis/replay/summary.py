@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitord.analysis.printing import Listing, printable
+from monitord.analysis.printing import Listing
 from monitord.analysis.replay.run import Rows
 from monitord.detect.arrays import Bools, Ints
 from monitord.durations import HOUR, MINUTE, WEEK, format_duration
+from monitord.tables import printable
 from monitord.units import format_time
 
 GRACE = 30 * MINUTE  # a flag this near an incident is not false
