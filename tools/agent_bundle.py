@@ -19,7 +19,7 @@ from monitord.cli import COMMANDS
 CHECKOUT = Path(__file__).resolve().parents[1]
 PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
 GLIBC_TAGS = ("manylinux2010", "manylinux2014", "manylinux_2_28")
-LIBRARIES = ("msgspec", "psutil", "PyYAML")
+LIBRARIES = ("msgspec", "prometheus-client", "psutil", "PyYAML")
 SOURCES = (
     "monitord/*.py",
     "monitord/agent/*.py",

@@ -51,7 +51,7 @@ class Textfile:
     def _load(self, path: Path, size: int, written_at: float) -> None:
         if size > LARGEST_FILE:
             raise ValueError("it is larger than 1 MiB")
-        self._gauges, counters = parse_exposition(path.read_text(encoding="utf-8-sig"))
+        self._gauges, counters = parse_exposition(path.read_bytes())
         seconds = written_at - self._written_at
         self._rates = {
             name: (count - self._counters[name]) / seconds

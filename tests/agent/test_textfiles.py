@@ -1,5 +1,6 @@
 import os
 import time
+from urllib.request import urlopen
 
 import pytest
 from hypothesis import given
@@ -39,7 +40,7 @@ def test_it_reads_what_the_official_client_writes():
     Gauge("disks_total", "A gauge, despite its name.", registry=registry).set(2)
     Counter("jobs", "Done.", registry=registry).inc(3)
     Histogram("wait_seconds", "Waits.", registry=registry).observe(0.5)
-    gauges, counters = parse_exposition(generate_latest(registry).decode())
+    gauges, counters = parse_exposition(generate_latest(registry))
     assert gauges == {r'queue_depth{queue="a \"b\", {c}\\"}': 4, "disks_total": 2}
     assert counters == {"jobs_per_second": 3, "wait_seconds_count_per_second": 1, "wait_seconds_sum_per_second": 0.5}
 
@@ -48,7 +49,7 @@ def test_it_reads_what_the_official_client_writes():
     "text",
     [
         'depth{a="1",b="2"} 7\n',
-        'depth{b="2",a="1",} 7.0',
+        'depth{b="2",a="1",} 7.0\n',
         '\ufeff# HELP depth Deep.\r\n\r\n  depth { a = "1" , b="2", c="" }\t+7e0 \r\n',
     ],
 )
@@ -61,13 +62,13 @@ def test_spelling_does_not_change_a_feature(host, folder, text):
     ("text", "cause"),
     [
         ("ok 1\ndepth\n", "line 2: expected"),
-        ("depth 1,5\n", "line 1: could not convert"),
+        ("depth 1,5\n", "line 1: expected"),
         ("depth 1 1700000000000\n", "no timestamp"),
         ("depth{a=1} 1\n", "line 1: expected"),
-        ("depth 1\ndepth 2\n", "line 2: depth is given twice"),
+        ("ok 1\ndepth 12", "line 2: it does not end in a newline"),
         (b"depth 1\xff\n", "utf-8"),
         pytest.param("#" * 2**21, "larger than 1 MiB", id="huge"),
-        pytest.param("depth{" + 'a="b" , ' * 100_000, "line 1: expected", id="endless labels"),
+        pytest.param("depth{" + 'a="b" , ' * 100_000 + "\n", "line 1: it is longer", id="endless labels"),
     ],
 )
 def test_a_bad_file_is_skipped_alone_and_reported_once(host, folder, caplog, text, cause):
@@ -81,10 +82,28 @@ def test_a_bad_file_is_skipped_alone_and_reported_once(host, folder, caplog, tex
     assert custom(host.sample()) == {"fine": 1, "mended": 2}
 
 
+def test_it_agrees_with_node_exporter(stack, host, folder):
+    only_files = ("--collector.disable-defaults", "--collector.textfile", f"--collector.textfile.directory={folder}")
+    exporter = stack.node_exporter(*only_files)
+    whole = b'# HELP q A 5" caf\xe9.\n# TYPE q GAUGE\nq{a=" x # y "}1234\n\n\tq {a="\\"\\\\\\n}",} -1e3\nqq\t5\n'
+    odd = [b"q 1\nq 2\nqq 3\n", b"# caf\xe9\nq 1\n", b"q 1\n  ", b"# TYPE q\nq{} 1\n# EOF\n"]
+    bad_lines = [b'q{a="\xe9"} 1', b'q{a="1",a="2"} 1', b'q{a="1" b="2"} 1', b"q 1 0", b"q 1_0", b"q 1 # why", b"q"]
+    for text in [*odd, *(b"qq 1\n%b\n" % line for line in bad_lines), *(whole[:n] for n in range(len(whole) + 1))]:
+        write(folder / "a.prom", text)
+        with urlopen(f"http://{exporter.address}/metrics") as scrape:
+            lines = [line for line in scrape.read().decode(errors="replace").split("\n") if line.startswith("q")]
+        assert custom(host.sample()) == {name: float(n) for name, n in (line.rsplit(" ", 1) for line in lines)}, text
+
+
+def test_types_hold_where_families_interleave():
+    text = b'# TYPE a counter\n# TYPE b_total gauge\na{x="1"} 1\nb_total 2\na{x="2"} 3\n'
+    assert parse_exposition(text) == ({"b_total": 2}, {'a_per_second{x="1"}': 1, 'a_per_second{x="2"}': 3})
+
+
 @given(st.text('ab_{}=",\\ \n#1.TYPE'))
 def test_any_text_gives_numbers_or_names_a_line(text):
     try:
-        gauges, counters = parse_exposition(text)
+        gauges, counters = parse_exposition(f"{text}\n".encode())
     except ValueError as error:
         assert str(error).startswith("line ")
     else:
