@@ -13,12 +13,11 @@ from monitord.config.hosts import check_labels
 from monitord.config.section import Section
 from monitord.config.server import is_loopback
 from monitord.durations import DAY, HOUR, MINUTE, Duration
+from monitord.promql import LABEL, parse_matchers, words
 
 MAX_QUERIES = 64
 MAX_QUERY_LENGTH = 16_384
-LABEL = r"[a-zA-Z_][a-zA-Z0-9_]*"
-STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`[^`]*`"""
-MATCHER = re.compile(rf"({LABEL})\s*(=~|!~|!=|=)\s*({STRING})")
+_COUNTER_USES = {"count", "group", "absent", "timestamp", "offset", "and", "unless", "rate", "irate", "increase"}
 
 # node_exporter does not say which devices are physical, so they are told by the names that Linux gives to hardware.
 DISKS = r"(sd|vd|xvd|hd|dasd)[a-z]+|nvme[0-9]+n[0-9]+|mmcblk[0-9]+|cciss/c[0-9]+d[0-9]+"
@@ -88,12 +87,8 @@ class PrometheusConfig(Section, frozen=True):
 
     @property
     def matchers(self) -> list[tuple[str, str]]:
-        """The selector as (label, matcher). Only whole matchers get into a query, so it cannot change one's shape."""
-        if not re.fullmatch(r"\s*(\{[\s,]*\}|[\s,]*)\s*", MATCHER.sub("", self.selector)):
-            raise ValueError(
-                f"""{self.selector!r} is not a selector; write matchers such as 'job="node", env=~"prod|stage"'"""
-            )
-        return [(match[1], "".join(match.groups())) for match in MATCHER.finditer(self.selector)]
+        """The selector as (label, matcher)."""
+        return parse_matchers(self.selector)
 
     def _check_connection(self) -> None:
         if self.token_file and self.username:
@@ -136,6 +131,11 @@ class PrometheusConfig(Section, frozen=True):
                 raise ValueError(f"{feature!r} cannot name a feature; write a name such as requests_per_second")
             if not expression.strip():
                 raise ValueError(f"the query for {feature} is empty")
+            if self.matchers and "with" in map(str.lower, words(expression)):
+                raise ValueError(
+                    f"the selector cannot be added to the WITH template in the query for {feature}; "
+                    "write it out, as VictoriaMetrics does at /expand-with-exprs"
+                )
             if feature not in self.gauges and (counter := _raw_counter(expression)):
                 raise ValueError(
                     f"the query for {feature} reads the counter {counter}, which only ever grows; "
@@ -145,8 +145,7 @@ class PrometheusConfig(Section, frozen=True):
 
 def _raw_counter(expression: str) -> str | None:
     """A metric that is named like a counter, where nothing takes its rate or ignores its value."""
-    code = re.sub(rf"{STRING}|#.*", "", expression)
-    if re.search(r"\[|\b(count|group|absent|timestamp|offset|and|unless|i?rate|increase)\b", code):
+    used = words(expression)
+    if any(word.startswith("[") or word in _COUNTER_USES for word in used):
         return None
-    counter = re.search(r"(?<![\w:])[\w:]+_total(?![\w:])", code)
-    return counter[0] if counter else None
+    return next((word for word in used if word.endswith("_total")), None)

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from monitord.config.hosts import Identity, check_group, check_labels
 from monitord.config.root import Config
+from monitord.promql import quote
 from monitord.sources.prometheus.answers import Floats, Grid, Labels, Matrix
-from monitord.sources.prometheus.promql import quote
 from monitord.sources.prometheus.queries import LOOKBACK, NODENAME
 
 Ints = NDArray[np.intp]

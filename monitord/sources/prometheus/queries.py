@@ -4,12 +4,11 @@ Rates use `irate`, the rate between the last two scrapes. Whatever the scrape in
 then has the spread of a live sample; `rate` over a window that suits every scrape interval would smooth it away.
 """
 
-import re
 from typing import NamedTuple
 
 from monitord.config.prometheus import PrometheusConfig
 from monitord.config.root import Config
-from monitord.sources.prometheus.promql import narrow, quote, selectors, without_comments
+from monitord.promql import narrow, quote, selectors, without_comments, words
 
 LOOKBACK = 300  # seconds for which Prometheus repeats a series' last value
 NODENAME = "nodename"  # the one host label that is not on node_exporter's series, but beside them
@@ -89,7 +88,10 @@ def own_queries(config: Config) -> dict[str, Query]:
         if _is_used(name, config):
             expression = narrow(without_comments(written), settings.matchers)
             times = " or ".join(f"timestamp({selector})" for selector in selectors(expression))
-            relabelled = re.search(rf"label_\w+\s*\(.*[\"'`]{settings.host_label}[\"'`]", expression, re.DOTALL)
+            used = words(expression)
+            relabelled = any(word.startswith("label_") for word in used) and any(
+                f"{mark}{settings.host_label}{mark}" in used for mark in "\"'`"
+            )
             clock = f"max by ({settings.host_label}) ({times})" if times and not relabelled else None
             queries[name] = Query(expression, clock)
     return queries

@@ -9,12 +9,12 @@ import numpy as np
 
 from monitord.config.root import Config
 from monitord.durations import DAY, MINUTE
+from monitord.promql import narrow, one_of
 from monitord.samples import Samples
 from monitord.sources.labelled import LabelledSamples
 from monitord.sources.prometheus.answers import Floats, Grid, Labels, Matrix, TooMuch
 from monitord.sources.prometheus.client import BadQuery, Client, Unreachable
 from monitord.sources.prometheus.hosts import Naming, Roster, Target, Targets, merge
-from monitord.sources.prometheus.promql import narrow, one_of
 from monitord.sources.prometheus.queries import LOOKBACK, built_in_queries, node_clock, own_queries
 
 log = logging.getLogger(__name__)

@@ -2,17 +2,20 @@
 
 import re
 from collections import Counter
+from urllib.request import urlopen
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from monitord.errors import UserError
+from monitord.promql import narrow, quote, selectors
 from monitord.sources.prometheus.answers import Grid
+from monitord.sources.prometheus.client import Client
 from monitord.sources.prometheus.hosts import shard_of
-from monitord.sources.prometheus.promql import narrow, quote, selectors
-from monitord.sources.prometheus.queries import built_in_queries
+from monitord.sources.prometheus.queries import built_in_queries, own_queries
 from tests.sources.prometheus.reading import configured
+from tests.support.waiting import eventually
 
 URL = "http://localhost:9090"
 
@@ -30,6 +33,7 @@ URL = "http://localhost:9090"
         ({"shard": {"index": 2, "count": 2}}, "0 to 1"),
         ({"queries": {"hits": "sum by (instance) (http_requests_total)"}}, r"rate\(http_requests_total\[5m\]\)"),
         ({"queries": {"host": "up"}}, "cannot name a feature"),
+        ({"selector": 'a="b"', "queries": {"q": "WITH (x = up) x"}}, "write it out"),
         ({"built_in": False}, "at least one"),
     ],
 )
@@ -54,10 +58,39 @@ def test_a_misplaced_password_is_refused_and_not_repeated(settings):
         "sum(order<>) without (x) or android<> unless offset_seconds<> @ end()",
         'label_replace(max_over_time(x<>[1h:5m]), "a", "y{b}", "c", `z{`) * Inf',
         "a<> * on (instance) group_left b<>",
+        "a<> default 0 if b<> ifnot (c<>) DEFAULT default<> + limit<>",
+        "sum(rate(a<>) keep_metric_names) by (x) limit 3 default .5",
+        "disk.used<> * on (a) group_left (*) prefix 'x_' température<>",
+        "a<> + fill(0) b<> > Inf if c<>[5i]",
     ],
 )
 def test_the_selector_reaches_every_series_and_nothing_else(template):
     assert narrow(template.replace("<>", ""), [("k", 'k="v"')]) == template.replace("<>", '{k="v"}')
+
+
+@pytest.mark.parametrize(
+    ("written", "narrowed"),
+    [
+        ('a{x="or" or k="w" OR or="1"}', 'a{x="or",k="v" or k="w" or or="1",k="v"}'),
+        ('a or {"b.c"} if {"k"="w"}', 'a{k="v"} or {"b.c",k="v"} if {"k"="w"}'),
+    ],
+)
+def test_alternatives_and_quoted_names_are_narrowed(written, narrowed):
+    assert narrow(written, [("k", 'k="v"')]) == narrowed
+
+
+def test_metricsql_is_narrowed_on_a_real_victoria_metrics(stack):
+    store = stack.victoria_metrics()
+    rows = 'a{instance="x",env="prod"} 1 1700000000000\na{instance="y",env="test"} 2 1700000000000\n'
+    urlopen(f"{store.url}/api/v1/import/prometheus", rows.encode()).close()
+    urlopen(f"{store.url}/internal/force_flush").close()
+    written = ["a default 0", "a if a > 0", "a ifnot b", "max(a) by (instance) limit 5", "abs(a) keep_metric_names"]
+    config = configured(store.url, selector='env="prod"', queries={f"q{n}": text for n, text in enumerate(written)})
+    client, grid = Client(config.prometheus), Grid(170_000_001, 1, 10)
+    eventually(lambda: client.query("a", grid, 1).labels)
+    for query in own_queries(config).values():
+        assert client.query(query.expression, grid, 1).values.tolist() == [[1]]
+        assert client.query(query.clock, grid, 1).values.tolist() == [[1_700_000_000]]
 
 
 @given(st.text(), st.text())
