@@ -1,8 +1,8 @@
 """Score plus learn through the engine, beside River's GaussianScorer: 16 features, one 10 s interval a call.
 
-500 simulated hosts are grown for 30 hours, and what they learnt is copied to a large fleet. The interval that turns
-the hour, in which every host learns and refits its correlations, is timed along with the five minutes after it, and
-the two are weighted as in an hour. Memory is the growth of a fresh process's peak, working space included.
+Simulated hosts of mixed roles and sizes first get 30 hours of past, a sample every 15 minutes. Then the hour around
+midnight is timed, so that work done once an hour or once a day is in it. Ungrouped hosts have to find their peers.
+Memory is the growth of a fresh process's peak, working space included.
 Hosts come in one order, as from a file; in changing order, looking up their names costs about a tenth more.
 River keeps objects for each host, so it is measured on the smaller fleet only.
 """
@@ -12,39 +12,41 @@ import resource
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks.measure import is_quick, row
-from monitord.analysis.simulator import FEATURES, MONDAY, Fleet
+from monitord.analysis.simulator import FEATURES, MONDAY, ROLES, Fleet
 from monitord.config.root import Config
 from monitord.detect.engine import Engine
-from monitord.durations import HOUR, MINUTE, Duration
+from monitord.durations import DAY, HOUR, MINUTE, Duration
 from monitord.samples import DEFAULT_GROUP, Samples
 
 PEER = "River's GaussianScorer per feature"
-ORIGINALS = 500
 INTERVAL = 10.0
-TURN = MONDAY + 30 * HOUR
+PAST_INTERVAL = 15 * MINUTE
+MIDNIGHT = MONDAY + 2 * DAY
 RIVER_GRACE = 3  # samples before River starts to score
 
 
 class Cost(NamedTuple):
     seconds: float  # per host and sample
     bytes: float  # per host
+    slowest: float  # seconds for one interval of all hosts
 
 
 def peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 
-def intervals(hosts: int, start: float, end: float) -> Iterator[Samples]:
-    fleet = Fleet(ORIGINALS, INTERVAL, mixed=True)
-    names, groups, index = [f"host-{number}" for number in range(hosts)], [DEFAULT_GROUP] * hosts, np.arange(hosts)
-    for now in np.arange(start, end, INTERVAL):
-        values = fleet.between(now, now + INTERVAL).values[index % ORIGINALS]
-        yield Samples(names, groups, FEATURES, index, np.full(hosts, now), values)
+def intervals(hosts: int, interval: float, start: float, span: float, group_size: int = 0) -> Iterator[Samples]:
+    """With a `group_size`, hosts are alike and have groups; without, they are mixed and have none."""
+    fleet = Fleet(hosts, interval, roles=["web"] if group_size else list(ROLES), mixed=not group_size)
+    groups = [f"group-{index // group_size}" if group_size else DEFAULT_GROUP for index in range(hosts)]
+    for samples in fleet.chunks(start, start + span, rows=hosts):
+        yield replace(samples, groups=groups)
 
 
 def feed(engine: Engine, samples: Samples) -> float:
@@ -56,27 +58,20 @@ def feed(engine: Engine, samples: Samples) -> float:
     return time.process_time() - started
 
 
-def monitord(hosts: int) -> Cost:
-    grown, start = Engine(Config(interval=Duration(2 * MINUTE))), TURN - 2 * MINUTE
-    for chunk in Fleet(ORIGINALS, 2 * MINUTE, mixed=True).chunks(MONDAY, start, rows=ORIGINALS):
-        feed(grown, chunk)
-    before = peak_bytes()
-    engine = Engine(Config(interval=Duration(INTERVAL)))
-    stream = intervals(hosts, start, TURN + INTERVAL + 5 * MINUTE)
-    feed(engine, next(stream))
-    memory, learnt = (each.groups[DEFAULT_GROUP].model.hosts for each in (engine, grown))
-    for first in range(0, hosts, ORIGINALS):
-        memory.copy_from(learnt, np.arange(ORIGINALS), first + np.arange(ORIGINALS), np.arange(len(FEATURES)))
-    engine.hosts.first_seen[:] = MONDAY
-    spent = {samples.times[0]: feed(engine, samples) for samples in stream}
-    usual = np.mean([seconds for now, seconds in spent.items() if now > TURN])
-    return Cost((usual + (spent[TURN] - usual) * INTERVAL / HOUR) / hosts, (peak_bytes() - before) / hosts)
+def monitord(hosts: int, span: float, group_size: int = 0) -> Cost:
+    before, start = peak_bytes(), MIDNIGHT - span / 2 // PAST_INTERVAL * PAST_INTERVAL
+    engine = Engine(Config(interval=Duration(PAST_INTERVAL)))
+    for samples in intervals(hosts, PAST_INTERVAL, start - 30 * HOUR, 30 * HOUR, group_size):
+        feed(engine, samples)
+    engine.reconfigure(Config(interval=Duration(INTERVAL)))
+    spent = [feed(engine, samples) for samples in intervals(hosts, INTERVAL, engine.closed_until, span, group_size)]
+    return Cost(np.mean(spent) / hosts, (peak_bytes() - before) / hosts, max(spent))
 
 
 def river(hosts: int) -> Cost:
     from river.anomaly import GaussianScorer
 
-    tables = [samples.values for samples in intervals(hosts, TURN, TURN + (RIVER_GRACE + 6) * INTERVAL)]
+    tables = [samples.values for samples in intervals(hosts, INTERVAL, MIDNIGHT, (RIVER_GRACE + 6) * INTERVAL)]
     before = peak_bytes()
     scorers = [[GaussianScorer(grace_period=RIVER_GRACE) for _ in FEATURES] for _ in range(hosts)]
     spent = []
@@ -87,17 +82,22 @@ def river(hosts: int) -> Cost:
                 scorer.score_one(None, value)
                 scorer.learn_one(None, value)
         spent.append(time.process_time() - started)
-    return Cost(np.mean(spent[RIVER_GRACE:]) / hosts, (peak_bytes() - before) / hosts)
+    return Cost(np.mean(spent[RIVER_GRACE:]) / hosts, (peak_bytes() - before) / hosts, max(spent))
 
 
 def main() -> None:
-    sizes = (1000,) if is_quick(__doc__) else (10_000, 100_000)
+    sizes, grouped, span = ((1000,), 100, 5 * MINUTE) if is_quick(__doc__) else ((10_000, 100_000), 5000, HOUR)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as fresh:
         theirs = fresh.submit(river, sizes[0]).result()
         for hosts in sizes:
-            ours, fleet = fresh.submit(monitord, hosts).result(), f"{hosts:,} hosts × {len(FEATURES)} features"
+            ours = fresh.submit(monitord, hosts, span).result()
+            fleet = f"{hosts:,} ungrouped hosts × {len(FEATURES)} features"
             row(f"score and learn a host's sample, {fleet}", ours.seconds, "s", PEER, theirs.seconds)
+            row(f"slowest {INTERVAL:g} s interval, {fleet}", ours.slowest, "s")
             row(f"engine memory per host, {fleet}", ours.bytes, "B", PEER, theirs.bytes)
+        small, whole = (fresh.submit(monitord, grouped, span, size).result() for size in (5, grouped))
+        what, against = f"score and learn a host's sample, {grouped // 5:,} groups of 5", f"one group of {grouped:,}"
+        row(what, small.seconds, "s", against, whole.seconds)
 
 
 if __name__ == "__main__":

@@ -42,8 +42,9 @@ def main() -> None:
         elif not quick:
             print(f"skipped fleet.csv.gz: it is not in {fleet.parent}; set MONITORD_DATA", file=sys.stderr)
         rows = 20_000 if quick else 500_000
-        table = simulate(scratch / "few.csv", 2, 10, rows)
-        compare(f"2 hosts at 10 s, {rows:,} rows, 16 features", table, scratch)
+        for hosts, interval in ((2, 10), (500, 300)):
+            table = simulate(scratch / "fleet.csv", hosts, interval, rows)
+            compare(f"{hosts} hosts at {interval} s, {rows:,} rows, 16 features", table, scratch)
         for rows in (20_000,) if quick else (1_000_000, 4_000_000):
             table = simulate(scratch / "many.csv", 1000, 300, rows)
             row(f"peak memory for 1,000 hosts, {rows:,} unsorted rows", replay(table, scratch).peak_bytes, "B")

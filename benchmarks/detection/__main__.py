@@ -28,17 +28,12 @@ def publish(marker: str, table: tables.Table) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.detection", description=__doc__)
-    parser.add_argument("--ablation", action="store_true", help="switch off each part of the model in turn, instead")
-    arguments = parser.parse_args()
+    argparse.ArgumentParser(prog="python -m benchmarks.detection", description=__doc__).parse_args()
     paths = [public_data_folder() / f"{name}.csv.gz" for name in NAMES]
     if missing := [str(path) for path in paths if not path.exists()]:
         print(f"skipped: there is no {', '.join(missing)}; set MONITORD_DATA", file=sys.stderr)
         return
     sets = [DataSet.load(path) for path in paths]
-    if arguments.ablation:
-        publish("ablation", tables.ablation(sets))
-        return
     outputs = [runs.by_command(data) for data in sets]
     publish("adaptive", tables.in_full(sets, outputs))
     publish("peers", tables.against_peers(sets, outputs))

@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from monitord.config.root import Config
-from monitord.samples import DEFAULT_GROUP
 from monitord.sources.files.table import read_table
 from monitord.sources.labelled import LabelledSamples
 
-NAMES = ("machines", "services", "fleet")
+NAMES = ("cluster", "mixed", "drives", "fleet", "services", "machines")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "monitord-benchmarks"
 _CHUNK_CELLS = 1_000_000
+_WHOLE = ("hosts", "groups", "features", "interval")  # what a data set has besides its rows
 
 
 def cached(name: str, source: Path, compute: Callable[[], dict], recipe: str = "") -> dict[str, np.ndarray]:
@@ -38,12 +38,13 @@ class DataSet:
     name: str
     path: Path
     hosts: list[str]
+    groups: list[str]  # of each of `hosts`
     features: list[str]
     interval: float
     host: np.ndarray
     times: np.ndarray
     values: np.ndarray
-    labels: np.ndarray  # NaN in each host's first part
+    labels: np.ndarray  # NaN where rows are not judged, as in a host's first part
 
     @classmethod
     def load(cls, path: Path) -> "DataSet":
@@ -51,12 +52,12 @@ class DataSet:
             table = read_table([path], Config())
             order = np.lexsort((table.times, table.host_index))
             rows = {"host": table.host_index, "times": table.times, "values": table.values, "labels": table.labels}
-            whole = {"hosts": table.hosts, "features": table.features, "interval": table.interval}
+            whole = {name: getattr(table, name) for name in _WHOLE}
             return whole | {name: column[order] for name, column in rows.items()}
 
         name = path.name.partition(".")[0]
-        arrays = cached(name, path, read)
-        return cls(name, path, **arrays | {key: arrays[key].tolist() for key in ("hosts", "features", "interval")})
+        arrays = cached(name, path, read, recipe=repr(_WHOLE))
+        return cls(name, path, **arrays | {key: arrays[key].tolist() for key in _WHOLE})
 
     def only(self, rows: np.ndarray) -> "DataSet":
         return replace(self, **{name: getattr(self, name)[rows] for name in ("host", "times", "values", "labels")})
@@ -66,12 +67,12 @@ class DataSet:
 
     def chunks(self) -> Iterator[LabelledSamples]:
         """In time order, each of whole intervals."""
-        order, groups = np.argsort(self.times, kind="stable"), [DEFAULT_GROUP] * len(self.hosts)
+        order = np.argsort(self.times, kind="stable")
         times = self.times[order]
         cuts = np.unique(np.searchsorted(times, times[:: _CHUNK_CELLS // len(self.features)]))
         for rows in np.split(order, cuts[1:]):
             columns = self.host[rows], self.times[rows], self.values[rows], self.labels[rows]
-            yield LabelledSamples(self.hosts, groups, self.features, *columns)
+            yield LabelledSamples(self.hosts, self.groups, self.features, *columns)
 
     def place(self, host: np.ndarray, times: np.ndarray) -> np.ndarray:
         """The rows that hold these hosts at these times."""

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.detection.data import DataSet
-from monitord.analysis.replay.run import Rows
-from monitord.analysis.replay.summary import GRACE, Tally
+from monitord.analysis.replay.summary import GRACE
 from monitord.durations import HOUR, MINUTE, WEEK
 
 _SAME_EVENT = 30 * MINUTE
@@ -19,6 +18,7 @@ class Output(NamedTuple):
     score: np.ndarray
     alert: np.ndarray
     critical: np.ndarray
+    incident: np.ndarray  # equal on flagged rows that people are told of as one; where 0, each onset is its own
 
 
 class Shares(NamedTuple):
@@ -32,32 +32,37 @@ class Shares(NamedTuple):
 
 
 class Truth:
+    """A data set's labels, indexed once, so that many runs can be judged quickly."""
+
     def __init__(self, data: DataSet, within: np.ndarray | bool = True) -> None:
-        self._rows = np.flatnonzero(~np.isnan(data.labels) & within)
-        self._data = data = data.only(self._rows)
-        self._bad = data.labels == 1
-        self.host_weeks = len(self._rows) * data.interval / WEEK
-        onsets = self._onsets(self._bad)
-        self.first_rows = self._rows[onsets]
-        self._began = data.times[onsets]
-        self._incident = np.cumsum(onsets[self._bad]) - 1  # of each bad row
-        self._starts = np.flatnonzero(onsets[self._bad])
-        marks = np.concatenate([[-np.inf], data.keys[self._bad], [np.inf]])
+        self._host, self._times = data.host, data.times
+        self._rows = rows = np.flatnonzero(~np.isnan(data.labels) & within)
+        self._data = data = data.only(rows)
+        self._bad = bad = data.labels == 1
+        self.host_weeks = len(rows) * data.interval / WEEK
+        onsets = bad & ~(np.roll(bad, 1) & (np.diff(data.host, prepend=-1) == 0))
+        self.first_rows, self._began = rows[onsets], data.times[onsets]
+        self._bad_rows, self._starts = rows[bad], np.flatnonzero(onsets[bad])
+        self._incident = np.cumsum(onsets[bad]) - 1  # of each bad row
+        marks = np.concatenate([[-np.inf], data.keys[bad], [np.inf]])
         after = np.searchsorted(marks, data.keys)
-        self._quiet = np.minimum(data.keys - marks[after - 1], marks[after] - data.keys) > GRACE
-        hours = (data.host * 2.0**32 + data.times // HOUR)[self._quiet]
-        self._hour_starts = np.flatnonzero(np.diff(hours, prepend=-1))
+        quiet = np.minimum(data.keys - marks[after - 1], marks[after] - data.keys) > GRACE
+        new_hour = np.diff((data.host * 2.0**32 + data.times // HOUR)[quiet], prepend=-1) != 0
+        self._quiet_rows, self._hour_starts = rows[quiet], np.flatnonzero(new_hour)
+        # By row of the whole data set; -1 where there is none.
+        self._quiet_hour, self._judged_before = np.full((2, len(self._host)), -1, np.int32)
+        self._quiet_hour[self._quiet_rows] = np.cumsum(new_hour) - 1
+        self._judged_before[rows[1:]] = np.where(np.diff(data.host) == 0, rows[:-1], -1)
 
     def caught(self, score: np.ndarray, budget: float = 1) -> Shares:
         """Whether each incident passes the one threshold that spends `budget` false hours per host-week."""
-        score = self._ranked(score)
-        peaks = np.sort(np.maximum.reduceat(score[self._quiet], self._hour_starts))[::-1]
-        caught = np.maximum.reduceat(score[self._bad], self._starts) > peaks[int(budget * self.host_weeks)]
+        peaks = np.sort(_peaks(score[self._quiet_rows], self._hour_starts))[::-1]
+        caught = _peaks(score[self._bad_rows], self._starts) > peaks[int(budget * self.host_weeks)]
         return Shares(caught.astype(float), np.ones(len(caught)))
 
     def average_precision(self, score: np.ndarray) -> Shares:
         """The precision at each bad row's score within its host; every host with an incident weighs the same."""
-        score, precisions, weights = self._ranked(score), [], []
+        score, precisions, weights = np.fmax(score[self._rows], -np.inf), [], []
         for rows in self._data.each_host():
             if len(bad := score[rows][self._bad[rows]]):
                 true, flagged = (len(some) - np.searchsorted(np.sort(some), bad) for some in (bad, score[rows]))
@@ -80,32 +85,43 @@ class Truth:
     def figures(self, output: Output) -> dict[str, float]:
         figures = {"incidents": len(self._began), "ap": float(self.average_precision(output.score))}
         figures |= {f"caught@{budget}": float(self.caught(output.score, budget)) for budget in (0.1, 1, 3)}
-        tally = self._tally(output)
-        for level, flags in (("alert", output.alert[self._rows]), ("critical", output.critical[self._rows])):
-            catch = tally.catch(level == "critical")
-            figures |= {
-                f"{level}_caught": catch.caught / catch.incidents,
-                f"{level}_false_hours": catch.false_hours,
-                f"{level}_false_onsets": (self._onsets(flags) & self._quiet).sum() / self.host_weeks,
-                f"{level}_delay_minutes": np.nan if catch.delay is None else catch.delay / MINUTE,
-                f"{level}_held": self._held(flags),
-            }
-        return figures
+        return figures | self.flag_figures(output, "alert") | self.flag_figures(output, "critical")
 
-    def _tally(self, output: Output) -> Tally:
-        data, tally = self._data, Tally(self._data.interval)
-        score, alert, critical = (column[self._rows] for column in output)
-        rows = Rows(data.times, data.host, score, score, alert, critical, np.zeros_like(data.host), data.labels)
-        tally.add(rows.pick(np.argsort(data.times, kind="stable")))
-        return tally
+    def flag_figures(self, output: Output, level: str = "alert") -> dict[str, float]:
+        """With `caught`, all that tuning needs. Its cost follows the flagged rows, which are few."""
+        flags = getattr(output, level)
+        on = np.flatnonzero(flags)
+        false, hits = on[self._quiet_hour[on] >= 0], np.flatnonzero(flags[self._bad_rows])
+        before = self._judged_before[false]
+        caught, first, flagged = np.unique(self._incident[hits], return_index=True, return_counts=True)
+        delays = self._times[self._bad_rows[hits[first]]] - self._began[caught]
+        rows_left = np.append(self._starts[1:], len(self._bad_rows))[caught] - hits[first]
 
-    def _held(self, flags: np.ndarray) -> float:
-        shares = [own[own.argmax() :].mean() for own in np.split(flags[self._bad], self._starts[1:]) if own.any()]
-        return float(np.mean(shares)) if shares else np.nan
+        notification, sent = self._notifications(on, output.incident[on])
+        of_hits = notification[np.searchsorted(on, self._bad_rows[hits])]
+        tells = sent[of_hits] >= self._began[self._incident[hits]] - GRACE
+        of_false = notification[np.searchsorted(on, false)]
+        needless = np.setdiff1d(of_false[sent[of_false] == self._times[false]], of_hits[tells])
+        figures = {
+            "caught": len(caught) / len(self._began),
+            "told": len(np.unique(self._incident[hits[tells]])) / len(self._began),
+            "false_hours": len(np.unique(self._quiet_hour[false])) / self.host_weeks,
+            "false_onsets": np.count_nonzero((before < 0) | ~flags[before]) / self.host_weeks,
+            "false_notifications": 100 * len(needless) / self.host_weeks,
+            "delay_minutes": np.median(delays) / MINUTE if len(caught) else np.nan,
+            "held": np.mean(flagged / rows_left) if len(caught) else np.nan,
+        }
+        return {f"{level}_{name}": float(value) for name, value in figures.items()}
 
-    def _onsets(self, on: np.ndarray) -> np.ndarray:
-        return on & ~(np.roll(on, 1) & (np.diff(self._data.host, prepend=-1) == 0))
+    def _notifications(self, on: np.ndarray, incident: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A number for each flagged row's notification, and by that number when it was sent. Unlabelled rows count."""
+        onsets = (np.diff(on, prepend=-2) > 1) | (np.diff(self._host[on], prepend=-1) != 0)
+        distinct, notification = np.unique(np.where(incident > 0, incident, -np.cumsum(onsets)), return_inverse=True)
+        sent = np.full(len(distinct), np.inf)
+        np.minimum.at(sent, notification, self._times[on])
+        return notification, sent
 
-    def _ranked(self, score: np.ndarray) -> np.ndarray:
-        """A row without a score ranks last."""
-        return np.fmax(score[self._rows], -np.inf)
+
+def _peaks(score: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The highest score of each stretch. One with no score ranks last."""
+    return np.fmax(np.fmax.reduceat(score, starts), -np.inf)

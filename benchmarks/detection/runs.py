@@ -2,37 +2,58 @@
 
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
-import duckdb
 import numpy as np
+import pandas as pd
 
 from benchmarks.detection.data import DataSet
 from benchmarks.detection.figures import Output
 from benchmarks.measure import run_child
-from monitord.analysis.replay.run import Replay, Rows
 from monitord.config.loader import load_config
+from monitord.config.root import Config
+from monitord.detect.engine import Engine
+from monitord.samples import Samples
 
 
 def by_command(data: DataSet) -> Output:
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
-        database.execute("SET enable_progress_bar = false")
+    with tempfile.TemporaryDirectory() as folder:
         scores = Path(folder, "scores.csv")
         run_child([sys.executable, "-m", "monitord", "replay", data.path, "--output", scores])
-        cells = "list_position($1, lower(host)) - 1, timestamp, coalesce(score::DOUBLE, 'NaN'), alert, critical"
-        columns = database.execute(f"SELECT {cells} FROM read_csv($2)", [data.hosts, str(scores)]).fetchnumpy()
-    return _aligned(data, *columns.values())
+        rows = pd.read_csv(scores, dtype={"host": str, "incident": str})
+    rows = rows.reindex(columns=["host", "timestamp", *Output._fields])
+    host = pd.Index(data.hosts).get_indexer(rows.host.str.lower())
+    output, place = _unscored(data), data.place(host, rows.timestamp.to_numpy())
+    rows["incident"] = pd.factorize(rows.incident)[0] + 1
+    for name, column in output._asdict().items():
+        column[place] = rows[name]
+    return output
 
 
 def in_process(data: DataSet, model: str = "adaptive") -> Output:
-    replay = Replay(load_config(None, {"detection.model": model}), data.interval)
-    rows = Rows.join([replay.run(chunk) for chunk in data.chunks()])
-    return _aligned(data, rows.host, rows.times, rows.score, rows.alert, rows.critical)
+    return by_engine(Engine(config_for(data, model)), data, data.chunks())
 
 
-def _aligned(data: DataSet, host: np.ndarray, times: np.ndarray, *columns: np.ndarray) -> Output:
-    count, rows = len(data.times), data.place(host, times)
-    output = Output(np.full(count, np.nan), np.zeros(count, np.bool_), np.zeros(count, np.bool_))
-    for whole, column in zip(output, columns, strict=True):
-        whole[rows] = column
+def config_for(data: DataSet, model: str = "adaptive") -> Config:
+    return load_config(None, {"interval": f"{data.interval:g}s", "detection.model": model})
+
+
+def by_engine(engine: Engine, data: DataSet, chunks: Iterable[Samples]) -> Output:
+    """`chunks` are the data set's, which whoever runs it many times makes once."""
+    output, numbers = _unscored(data), {name: number for number, name in enumerate(data.hosts)}
+    for samples in chunks:
+        engine.add(samples)
+        by_slot = np.array([numbers.get(name, -1) for name in engine.hosts.names])
+        for results in engine.advance(samples.times[-1] + data.interval):
+            column, step = np.nonzero(results.seen.T)  # by host, as the data set is, which makes the search quick
+            place = data.place(by_slot[results.slots[column]], results.times[step])
+            for name, whole in output._asdict().items():
+                whole[place] = getattr(results, name)[step, column]
+        engine.take_events()
     return output
+
+
+def _unscored(data: DataSet) -> Output:
+    count = len(data.times)
+    return Output(np.full(count, np.nan), *np.zeros((2, count), np.bool_), np.zeros(count, np.int64))

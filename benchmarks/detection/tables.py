@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from unittest import mock
 
 import numpy as np
 
 from benchmarks.detection import faults, peers, runs
 from benchmarks.detection.data import DataSet
 from benchmarks.detection.figures import Output, Truth
-from monitord.detect.adaptive import tuning
 
 Table = Iterator[list[str]]
 _HEADLINE = ("caught@1", "ap", "alert_caught", "alert_false_hours", "critical_caught", "critical_false_hours")
@@ -45,8 +43,9 @@ def by_half(sets: list[DataSet], outputs: list[Output]) -> Table:
     for data, output in zip(sets, outputs, strict=True):
         odd, early = data.host % 2 == 0, data.times < np.median(data.times[~np.isnan(data.labels)])
         for half, within in {"odd hosts": odd, "even hosts": ~odd, "earlier": early, "later": ~early}.items():
-            figures = Truth(data, within).figures(output)
-            yield [data.name, half, *(_cell(figures[name]) for name in ("incidents", *_HEADLINE))]
+            if (data.labels[within] == 1).any():
+                figures = Truth(data, within).figures(output)
+                yield [data.name, half, *(_cell(figures[name]) for name in ("incidents", *_HEADLINE))]
 
 
 def on_other_faults(fleet: DataSet) -> Table:
@@ -71,39 +70,3 @@ def on_other_faults(fleet: DataSet) -> Table:
     for kind in faults.KINDS:
         if (ours := kinds[truth.first_rows] == kind).any():
             yield [f"{kind}, `caught@1`", str(ours.sum()), *(f"{each[ours].mean():.2f}" for each in caught)]
-
-
-def _parts() -> dict[str, dict[str, object]]:
-    """Each part of the model, with the constants that switch it off."""
-    # Not quite 0, since the model divides one weight by another.
-    questions = {
-        f"the {name.lower().replace('_', ' ')} question": {
-            name: value._replace(weight=value.weight * 1e-9, bare_weight=value.bare_weight * 1e-9)
-        }
-        for name, value in vars(tuning).items()
-        if isinstance(value, tuning.Question)
-    }
-    return questions | {
-        "the joint model": {"JOINT_WEIGHT": 0.0},
-        "the restless discount": {"RESTLESS_DISCOUNT": 0.0},
-        "the unease": {"UNEASE_CEILING": 0.0},
-        "withholding grave episodes": {"GRAVE": math.inf},
-        "nine tenths of the floors": {
-            name: getattr(tuning, name) / 10 for name in ("LOG_FLOOR", "MEAN_FLOOR", "SPREAD_FLOOR")
-        },
-    }
-
-
-def ablation(sets: list[DataSet]) -> Table:
-    truths, whole = [Truth(data) for data in sets], [runs.in_process(data).score for data in sets]
-    yield ["without", *(f"{data.name} `{figure}`" for data in sets for figure in ("caught@1", "ap"))]
-    for part, constants in _parts().items():
-        cells = [part]
-        for data, truth, before in zip(sets, truths, whole, strict=True):
-            with mock.patch.multiple(tuning, **constants):
-                after = runs.in_process(data).score
-            for figure in (truth.caught, truth.average_precision):
-                change, low, high = np.round(truth.change(figure(before), figure(after)), 2) + 0.0
-                bold = "**" * bool(low > 0 or high < 0)
-                cells.append(f"{bold}{change:+.2f}{bold} ({low:+.2f}, {high:+.2f})")
-        yield cells

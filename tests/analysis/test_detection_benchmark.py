@@ -16,7 +16,9 @@ def two_hosts(*incidents):
     for start, end in incidents:
         labels[start:end] = 1
     host, times = np.repeat([0, 1], ROWS), np.tile(np.arange(ROWS) * 300.0, 2)
-    return DataSet("made", None, ["a", "b"], ["x"], 300.0, host, times, np.zeros((2 * ROWS, 1)), labels)
+    return DataSet(
+        "made", None, ["a", "b"], ["default"] * 2, ["x"], 300.0, host, times, np.zeros((2 * ROWS, 1)), labels
+    )
 
 
 def test_figures_of_a_worked_example():
@@ -25,13 +27,15 @@ def test_figures_of_a_worked_example():
     score[112] = 9  # near an incident, so not false
     score[[600, 601, 900, ROWS + 900]] = 7, 7, 6, 2
     score[ROWS + 501] = 0.5
-    figures = Truth(data).figures(Output(score, score >= 1, score >= 7))
+    figures = Truth(data).figures(Output(score, score >= 1, score >= 7, np.zeros(2 * ROWS, int)))
     expected = {
         "incidents": 2,
         "caught@0.1": 0,
         "caught@1": 0.5,
         "caught@3": 1,
         "alert_caught": 0.5,
+        "alert_told": 0.5,
+        "alert_false_notifications": 150,
         "alert_false_hours": 1.5,
         "alert_false_onsets": 1.5,
         "alert_delay_minutes": 10,
@@ -40,6 +44,20 @@ def test_figures_of_a_worked_example():
         "critical_false_hours": 0.5,
     }
     assert {name: figures[name] for name in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("second", "told", "false_notifications"),
+    [(0, 1, 50), (1, 0, 50), (2, 1, 50)],
+    ids=["no number", "old news", "its own number"],
+)
+def test_a_fault_that_is_folded_into_old_news_is_not_told(second, told, false_notifications):
+    data, incident, alert = two_hosts((500, 510)), np.zeros(2 * ROWS, int), np.zeros(2 * ROWS, bool)
+    for rows, number in ((slice(100, 105), 1), (slice(ROWS + 102, ROWS + 105), 1), (slice(502, 510), second)):
+        alert[rows], incident[rows] = True, number
+    figures = Truth(data).flag_figures(Output(alert * 1.0, alert, alert, incident))
+    assert (figures["alert_caught"], figures["alert_false_onsets"]) == (1, 1)
+    assert (figures["alert_told"], figures["alert_false_notifications"]) == (told, false_notifications)
 
 
 def test_average_precision_agrees_with_scikit_learn_on_ties():
