@@ -16,7 +16,7 @@ from monitord.detect.views import Status
 from monitord.server.metrics.alert_series import Links
 from monitord.server.scorer import Scorer
 from monitord.server.storage.folder import StateFolder
-from monitord.sources.inventory import Inventory
+from monitord.sources.admission import Admission
 
 
 class Collector:
@@ -36,9 +36,9 @@ class Collector:
 def main() -> None:
     count, config, random = 2000 if is_quick(__doc__) else 100_000, Config(), np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
-        scorer = Scorer(config, StateFolder(Path(folder)), Inventory(config.hosts))
+        scorer = Scorer(config, StateFolder(Path(folder)), Admission(config))
         scorer.engine.add(Fleet(hosts=count).between(MONDAY, MONDAY + config.interval))
-        scorer.advance(MONDAY + config.interval, alerting=True)
+        scorer.close_intervals(MONDAY + config.interval, alerting=True)
     hosts = scorer.engine.hosts
     hosts.status[:] = Status.NORMAL
     hosts.log_p[:], hosts.score[:] = random.normal(-20, 5, count), random.random(count)

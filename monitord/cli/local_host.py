@@ -16,6 +16,7 @@ from monitord.durations import MINUTE
 from monitord.errors import UserError
 from monitord.samples import Samples
 from monitord.server.extension import Extension, Runtime
+from monitord.sources.admission import identify
 
 log = logging.getLogger(__name__)
 
@@ -30,10 +31,9 @@ class LocalHost(Extension):
 
     def prepare_reload(self, config: Config) -> Callable[[], None]:
         try:
-            host = config.hosts.normalise(host_name(config.agent))
+            identity = identify(config.hosts, host_name(config.agent), config.agent.group, config.agent.labels)
         except ValueError as error:
             raise UserError(f"{error}; set agent.host") from None
-        identity = config.hosts.place(host, config.agent.group, config.agent.labels)
         sampler = Sampler(config.agent, config.interval)
 
         def commit() -> None:
@@ -42,7 +42,7 @@ class LocalHost(Extension):
         return commit
 
     async def run(self) -> None:
-        daemon = self.daemon
+        daemon, logged = self.daemon, None
         while True:
             await asyncio.sleep(next_sample_in(daemon.now(), daemon.config.interval, 0.75))
             features = await asyncio.to_thread(self._sampler.sample)
@@ -50,7 +50,8 @@ class LocalHost(Extension):
             times, values = np.array([daemon.now()]), np.array([list(features.values())])
             if features:
                 samples = Samples([host], [group], list(features), np.zeros(1, np.intp), times, values)
-                await daemon.submit(samples, {host: labels})
+                if (problem := await daemon.submit(samples, {host: labels})) and problem != logged:
+                    log.error("%s", logged := problem)
 
     def on_interval(self, engine: Engine, now: float) -> None:
         """Logs log p(x) when the state changes, and once a minute."""

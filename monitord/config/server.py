@@ -61,9 +61,9 @@ class TlsConfig(Section, frozen=True):
 class LimitsConfig(Section, frozen=True):
     hosts: Annotated[int, Meta(ge=1)] = 200_000
     groups: Annotated[int, Meta(ge=1)] = 5_000
-    features_per_host: Annotated[int, Meta(ge=1)] = 128
-    features_per_group: Annotated[int, Meta(ge=1)] = 256
-    series: Annotated[int, Meta(ge=1)] = 4_000_000  # hosts × features, summed over groups: what memory follows
+    features_per_host: Annotated[int, Meta(ge=1)] = 1024
+    features_per_group: Annotated[int, Meta(ge=1)] = 512  # under a classic model
+    series: Annotated[int, Meta(ge=1)] = 10_000_000  # over all hosts: what memory follows
     backlog_values: Annotated[int, Meta(ge=1)] = 4_000_000
     request_time: Duration = Duration(30)
 

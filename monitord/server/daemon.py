@@ -7,12 +7,14 @@ import socket
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import chain
 from typing import TypeVar
 
 from aiohttp import web
 
 from monitord.config.root import Config
+from monitord.detect.arrays import State
 from monitord.detect.engine import Engine
 from monitord.durations import format_duration
 from monitord.errors import UserError
@@ -22,9 +24,9 @@ from monitord.server.extension import ExtensionFactory, Right, Route
 from monitord.server.http.listener import Listener, stream_metrics
 from monitord.server.metrics import health
 from monitord.server.metrics.alert_series import Links
-from monitord.server.scorer import Scorer
-from monitord.server.storage.folder import PATIENCE, StateFolder, state_folder
-from monitord.sources.inventory import Inventory
+from monitord.server.scorer import Scorer, safely
+from monitord.server.storage.folder import CURRENT, PATIENCE, StateFolder, state_folder
+from monitord.sources.admission import Admission
 from monitord.sources.push.ingest import Ingest
 
 log = logging.getLogger(__name__)
@@ -40,26 +42,25 @@ class Daemon:
         security = preflight.check(config)
         self.config, self.state_dir = config, state_folder(config.server)
         self._folder = StateFolder(self.state_dir)
-        self._inventory = Inventory(config.hosts)
+        self.admission = Admission(config)
         self._port = config.server.address.port
         self._thread = ThreadPoolExecutor(1, "engine")
         self._saving = asyncio.Lock()
         self._rendering: asyncio.Future[None] | None = None
-        self.ingest = Ingest(config, self._inventory)
-        self.scorer = Scorer(config, self._folder, self._inventory)
+        self.ingest = Ingest(config, self.admission)
+        self.scorer = Scorer(config, self._folder, self.admission)
         self.listener = Listener(self.ingest, config, security)
         self.health = health.Health(self.now())
 
     async def start(self, factories: Sequence[ExtensionFactory], is_healthy: Callable[[], bool]) -> None:
-        await self.call(lambda _: self.scorer.load())
+        self.ingest.streams = await self.call(lambda _: self.scorer.load())
         self.health.corrupt_files = self._folder.corrupt
         extensions = [factory(self) for factory in factories]
         await self.call(lambda _: self.scorer.attach(extensions))
-        await self.recount()
         await self._render()
-        routes = chain(
-            [Route("GET", "/metrics", self._metrics, "read")], *(extension.routes() for extension in extensions)
-        )
+        routes = [Route("GET", "/metrics", self._metrics, "read")]
+        routes += [route for extension in extensions for route in extension.routes()]
+        routes = [route._replace(handler=partial(self._after_hand_over, route)) for route in routes]
         self._port = await self.listener.start(routes, {"/-/healthy": is_healthy, "/-/ready": is_healthy})
 
     async def stop(self) -> bool:
@@ -77,6 +78,7 @@ class Daemon:
         security = preflight.check(config)
         commits = [extension.prepare_reload(config) for extension in self.scorer.extensions]
         self.config = config
+        self.admission.configure(config)
         self.ingest.configure(config)
         self.listener.configure(config, security)
         for commit in filter(None, commits):
@@ -98,53 +100,53 @@ class Daemon:
         return time.time()
 
     def labels(self, host: str) -> Mapping[str, str]:
-        return self._inventory.labels(host)
+        return self.admission.labels(host)
 
     def allows(self, request: web.Request, right: Right) -> bool:
         return self.listener.allows(request, right)
 
     async def call(self, function: Callable[[Engine], T], *, changes: bool = False) -> T:
-        """The engine first gets every sample accepted so far, so the job is not cancelled with its caller."""
-        delivery, scorer = self.ingest.take(), self.scorer
-
         def job() -> T:
-            scorer.receive(delivery, self.now())
             try:
-                return function(scorer.engine)
+                return function(self.scorer.engine)
             finally:
                 if changes:
-                    scorer.publish()
+                    self.scorer.publish()
 
         return await asyncio.shield(asyncio.wrap_future(self._thread.submit(job)))
 
+    def hand_over(self) -> None:
+        if (delivery := self.ingest.take()).rows or delivery.excuses:
+            self._thread.submit(safely, self.scorer.receive, delivery, self.now())
+        if relabelled := self.admission.take_relabelled():
+            self._thread.submit(safely, self.scorer.relabel, relabelled)
+
     async def submit(
         self, samples: Samples, labels: Mapping[str, Mapping[str, str]] | None = None, *, live: bool = True
-    ) -> None:
-        relabelled = [host for host, given in (labels or {}).items() if self._inventory.relabel(host, given)]
-        heard_at = self.now() if live else None
-
-        def add(engine: Engine) -> None:
-            engine.add(samples, heard_at)
-            self.scorer.relabel(relabelled)
-
-        await self.call(add)
+    ) -> str | None:
+        samples, problem = self.admission.admit_table(samples, labels or {})
+        self.hand_over()  # first, so that the engine takes samples in the order in which they were admitted
+        await self.call(lambda _: self.scorer.add(samples, self.now() if live else None))
         if live:
             self.ingest.accepted += len(samples.times)
+        return problem
 
     async def advance(self, until: float, *, alerting: bool = False) -> None:
-        await self.call(lambda _: self.scorer.advance(until, alerting))
-
-    async def recount(self) -> None:
-        self.ingest.interval_done(*await self.call(lambda _: self.scorer.census()))
+        self.hand_over()
+        full = self.admission.take_full()
+        census = await self.call(lambda _: self.scorer.close_intervals(until, alerting, full))
+        census.removed.difference_update(self.ingest.delivery.groups)  # these are back already
+        self.admission.reconcile(census)
+        self.ingest.drop(census.removed)
 
     async def save(self) -> bool:
         return await asyncio.shield(self._save())
 
     async def _save(self) -> bool:
         async with self._saving:
-            started, inventory = time.monotonic(), self._inventory.copy()
+            started, state = time.monotonic(), self._capture()
             try:
-                size = await self.call(lambda _: self.scorer.draft_snapshot(inventory))
+                size = await self.call(lambda _: self._folder.draft(CURRENT, state()))
                 await self._publish()
             except Exception as error:  # whatever it is, alerts matter more
                 if self.health.saved:
@@ -157,6 +159,11 @@ class Daemon:
             self.health.saved, self.health.saved_at, self.health.saved_bytes = True, self.now(), size
             self.health.save_seconds = time.monotonic() - started
             return True
+
+    def _capture(self) -> Callable[[], State]:
+        """What gives the whole state as of now, if it is the next to run on the engine's thread."""
+        self.hand_over()
+        return partial(self.scorer.state, self.admission.hosts.copy(), self.ingest.streams.copy())
 
     async def _publish(self) -> None:
         """A sync cannot be given up, but one that hangs must show."""
@@ -173,6 +180,11 @@ class Daemon:
 
     async def _render(self) -> None:
         await self.call(lambda _: self.scorer.render(self._links, self.now()))
+
+    async def _after_hand_over(self, route: Route, request: web.Request) -> web.StreamResponse:
+        """Whoever has posted a host can see it, and act on it, at once."""
+        self.hand_over()
+        return await route.handler(request)
 
     async def _metrics(self, request: web.Request) -> web.StreamResponse:
         # Read first, so that whoever sees an interval as finished also sees its verdicts.

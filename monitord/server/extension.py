@@ -44,16 +44,20 @@ class Runtime(Protocol):
     async def call(self, function: Callable[[Engine], T], *, changes: bool = False) -> T:
         """Runs `function` on the engine's thread. With `changes`, its events are passed on at once."""
 
+    def hand_over(self) -> None:
+        """On the event loop: gives the engine what agents have posted so far, before any later `call`."""
+
     async def submit(
         self, samples: Samples, labels: Mapping[str, Mapping[str, str]] | None = None, *, live: bool = True
-    ) -> None:
-        """Queues samples, with their source's `labels` by host. `live` counts them as a sign of life now.
+    ) -> str | None:
+        """Admits and queues samples, with their source's `labels` by host. Says why, if a limit left some out.
 
+        `live` counts them as a sign of life now.
         An interval closes moments after its end; a sample that comes later is learnt, but not scored.
         """
 
     async def advance(self, until: float, *, alerting: bool = False) -> None:
-        """For `warm_up`: takes the engine through the submitted history up to `until`."""
+        """Closes the intervals up to `until`. An extension may do so only in `warm_up`, for history."""
 
     async def save(self) -> bool:
         """Writes a snapshot now, and says whether it is on the disk."""

@@ -7,7 +7,6 @@ import time
 
 from monitord import systemd
 from monitord.detect.arrays import tick_of
-from monitord.detect.engine import Engine
 from monitord.durations import MINUTE, format_duration
 from monitord.server.daemon import Daemon
 
@@ -36,6 +35,7 @@ class IntervalLoop:
         warming = asyncio.gather(*(extension.warm_up() for extension in daemon.scorer.extensions))
         try:
             while not (await asyncio.wait([warming], timeout=self._longest_nap))[0]:
+                daemon.hand_over()
                 await daemon.call(lambda _: None)  # alive only if the engine's thread is
                 daemon.health.interval_at = daemon.now()
                 self._show_life()
@@ -47,6 +47,7 @@ class IntervalLoop:
 
     async def _resume(self, now: float) -> None:
         self._daemon.ingest.open_since = self._boundary(now)
+        self._daemon.hand_over()
         await self._daemon.call(lambda engine: engine.resume(now), changes=True)
 
     async def _turn(self) -> None:
@@ -69,14 +70,12 @@ class IntervalLoop:
     async def _close(self, until: float, now: float, interrupted: bool) -> None:
         daemon, started = self._daemon, time.monotonic()
 
-        def score(engine: Engine) -> None:
-            if interrupted:  # by a pause or a step of the clock: hosts could not be heard, but what waits is scored
-                engine.resume(now, score_waiting=True)
-            daemon.scorer.advance(until, alerting=True)
-
         daemon.ingest.open_since = until
-        await daemon.call(score)
-        await daemon.recount()
+        if interrupted:  # by a pause or a step of the clock: hosts could not be heard, but what waits is scored
+            daemon.hand_over()
+            await daemon.call(lambda engine: engine.resume(now, score_waiting=True))
+        await daemon.advance(until, alerting=True)
+        daemon.ingest.renew_allowances()
         daemon.health.interval_at, daemon.health.interval_seconds = daemon.now(), time.monotonic() - started
 
     def _boundary(self, time: float) -> float:

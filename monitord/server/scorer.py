@@ -1,102 +1,102 @@
 """All that happens on the engine's thread: scoring, the extensions' hooks, rendering and saving."""
 
 import logging
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, get_args
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from typing import get_args
 
 import numpy as np
 
 from monitord.config.root import Config
 from monitord.detect.arrays import State
 from monitord.detect.engine import Engine
-from monitord.detect.views import Ending
+from monitord.detect.views import Ending, Results
+from monitord.samples import Samples
 from monitord.server.extension import Extension
 from monitord.server.metrics.alert_series import AlertSeries, Links
 from monitord.server.metrics.host_series import HostSeries
-from monitord.server.storage.folder import ALERTS, CURRENT, PREVIOUS, StateFolder
-from monitord.sources.capacity import Size
-from monitord.sources.delivery import Delivery
-from monitord.sources.inventory import Inventory, Record
+from monitord.server.storage.folder import ALERTS, CURRENT, PREVIOUS, StateFolder, refusing_unusable
+from monitord.server.storage.snapshot import paged, unpaged
+from monitord.sources.admission import Admission, Admitted, Census
+from monitord.sources.push.delivery import Delivery
+from monitord.sources.push.repeats import Streams
 
 log = logging.getLogger(__name__)
 
 
-class Census(NamedTuple):
-    sizes: dict[str, Size]
-    removed: list[str]  # hosts, since the last census
-
-
 class Scorer:
-    def __init__(self, config: Config, folder: StateFolder, inventory: Inventory) -> None:
+    def __init__(self, config: Config, folder: StateFolder, admission: Admission) -> None:
         self.engine = Engine(config)
         self.extensions: Sequence[Extension] = ()
         self.scored_hosts = 0  # in the last interval
         self.ended = dict.fromkeys(get_args(Ending), 0)
         self.body: list[bytes] = []  # of /metrics, as last rendered
         self.body_is_stale = True
-        self._folder, self._inventory = folder, inventory
-        self._hosts = HostSeries(inventory.labels)
+        self._folder, self._admission = folder, admission
+        self._hosts = HostSeries(admission.labels)
         self._alerts = AlertSeries(self._hosts.labels)
         self._extension_states: State = {}
-        self._removed: list[str] = []
+        self._removed: set[str] = set()
         self._serial = 0  # counts what is saved, to tell the later of two files whatever the clock did
 
-    def load(self) -> None:
-        if self._folder.load(self._restore, CURRENT, PREVIOUS):
-            log.info("restored %d hosts from %s", len(self.engine.hosts.slots), self._folder.path)
-        self._folder.load(self._restore_alerts, ALERTS)
-
-    def attach(self, extensions: Sequence[Extension]) -> None:
-        self.extensions = extensions
-        for extension in extensions:
-            extension.restore(self.engine, self._extension_states.pop(extension.name, None))
-        self.publish()
-
-    def receive(self, delivery: Delivery, now: float) -> None:
-        if delivery:
-            delivery.hand_to(self.engine, now)
-            self.relabel(delivery.relabelled)
-
-    def relabel(self, hosts: Sequence[str]) -> None:
-        slots = self.engine.hosts.slots
-        self._hosts.relabel([slots[host] for host in hosts if host in slots])
-        self.body_is_stale = True
-
-    def advance(self, now: float, alerting: bool) -> None:
+    def close_intervals(self, until: float, alerting: bool, recount: Iterable[str] = ()) -> Census:
+        """The stages of an interval, in order, once `receive` and `add` have given the engine its samples."""
         engine, scored = self.engine, 0
-        for results in engine.advance(now, alerting):
-            if now - results.times[-1] < 1.5 * engine.config.interval:
-                reporting = engine.series.slot[results.series[~np.isnan(results.values[-1])]]
-                scored += int(np.count_nonzero(np.bincount(reporting - results.slots.min())))
+        # The engine scores and learns; the extensions chart and record each block of results.
+        for results in engine.advance(until, alerting):
+            scored += self._hosts_in_last_interval(results, until)
             for extension in self.extensions:
-                _safely(extension.on_results, engine, results)
+                safely(extension.on_results, engine, results)
         self.scored_hosts = scored
+        # Alerts that opened or closed are saved and passed on, and the next scrape renders anew.
         self.publish()
         for extension in self.extensions:
-            _safely(extension.on_interval, engine, now)
+            safely(extension.on_interval, engine, until)
+        # Admission learns what room has come free.
+        return self._census(recount)
+
+    def receive(self, delivery: Delivery, now: float) -> None:
+        for samples in delivery.tables(now):
+            self.add(samples, min(delivery.heard_at, now))
+        by_time = defaultdict(list)
+        for host, until in delivery.excuses.items():
+            by_time[until].append(host)
+        for until, hosts in by_time.items():
+            self.engine.excuse(hosts, until)
+
+    def add(self, samples: Samples, heard_at: float | None) -> None:
+        """Takes what has been admitted."""
+        slots = self.engine.hosts.slots
+        new = {host for host in samples.hosts if host not in slots}
+        self.engine.add(samples, heard_at)
+        self.relabel(new)
+
+    def relabel(self, hosts: Iterable[str]) -> None:
+        slots = self.engine.hosts.slots
+        known = [host for host in hosts if host in slots]
+        for host in known:
+            self.engine.describe(host, self._admission.labels(host))
+        self._hosts.relabel([slots[host] for host in known])
+        self.body_is_stale = True
 
     def publish(self) -> None:
         """Passes on what the engine has to tell."""
         self.body_is_stale = True
         if not (events := self.engine.take_events()):
             return
-        self._removed += [event.host for event in events if event.kind == "removed" and event.host]
+        self._removed |= {event.host for event in events if event.kind == "removed" and event.host}
         for event in events:
             if event.host and event.kind in self.ended:
                 self.ended[event.kind] += 1
         if any(event.kind not in ("silent", "removed") for event in events):
             self._save_alerts()
         for extension in self.extensions:
-            _safely(extension.on_events, self.engine, events)
-
-    def census(self) -> Census:
-        removed, self._removed = [host for host in self._removed if host not in self.engine.hosts.slots], []
-        sizes = {name: Size(group.members.size, group.schema.reported) for name, group in self.engine.groups.items()}
-        return Census(sizes, removed)
+            safely(extension.on_events, self.engine, events)
 
     def reconfigure(self, config: Config) -> None:
         if config.hosts != self.engine.config.hosts:
-            self._hosts.relabel()
+            self.relabel(self.engine.hosts.slots)
         self.engine.reconfigure(config)
         self.publish()
 
@@ -105,35 +105,57 @@ class Scorer:
             self.body = [*self._hosts.render(self.engine.hosts), *self._alerts.render(self.engine, links, now)]
             self.body_is_stale = False
 
-    def draft_snapshot(self, inventory: Inventory) -> int:
-        """`inventory` is a copy made along with the last delivery, so that it tells of just the samples saved here."""
+    def load(self) -> dict[str, Streams]:
+        """Returns what each host's agents had delivered."""
+        streams = self._folder.load(self._restore, CURRENT, PREVIOUS)
+        if streams is not None:
+            log.info("restored %d hosts from %s", len(self.engine.hosts.slots), self._folder.path)
+        self._folder.load(self._restore_alerts, ALERTS)
+        return streams or {}
+
+    def attach(self, extensions: Sequence[Extension]) -> None:
+        self.extensions = extensions
+        for extension in extensions:
+            state = self._extension_states.pop(extension.name, None)
+            with refusing_unusable(self._folder.path / CURRENT) if state else nullcontext():
+                extension.restore(self.engine, state)
+        self.publish()
+
+    def state(self, hosts: Mapping[str, Admitted], streams: Mapping[str, Streams]) -> State:
+        """The arguments are copies made with the last delivery, so that they tell of just the samples saved here."""
         self._serial += 1
-        state = {
+        return {
             "serial": self._serial,
             "engine": self.engine.state(),
-            "roster": inventory.state(),
+            "streams": paged(streams),
+            "labels": paged({name: host.labels for name, host in hosts.items() if host.labels}),
             "wordings": self._alerts.state(),
-            "parts": {extension.name: extension.state(self.engine) for extension in self.extensions},
+            "extensions": {extension.name: extension.state(self.engine) for extension in self.extensions},
         }
-        return self._folder.draft(CURRENT, state)
 
     def close(self) -> None:
         for extension in self.extensions:
-            _safely(extension.close)
+            safely(extension.close)
 
-    def _restore(self, state: State) -> bool:
-        engine, inventory = Engine.restore(self.engine.config, state["engine"]), Inventory(self._inventory.rules)
-        inventory.restore(state["roster"])
+    def _hosts_in_last_interval(self, results: Results, until: float) -> int:
+        if until - results.times[-1] >= 1.5 * self.engine.config.interval:
+            return 0
+        reporting = self.engine.series.slot[results.series[~np.isnan(results.values[-1])]]
+        return int(np.count_nonzero(np.bincount(reporting - results.slots.min())))
+
+    def _census(self, recount: Iterable[str]) -> Census:
+        slots, series = self.engine.hosts.slots, self.engine.series
+        removed, self._removed = {host for host in self._removed if host not in slots}, set()
+        recounted = {host: series.reported(slots[host]) for host in recount if host in slots}
+        return Census(int(np.count_nonzero(series.slot >= 0)), removed, recounted)
+
+    def _restore(self, state: State) -> dict[str, Streams]:
+        self.engine = Engine.restore(self.engine.config, state["engine"])
+        self._serial, self._extension_states = state["serial"], state["extensions"]
         self._alerts.restore(state["wordings"])
-        self.engine, self._serial, self._extension_states = engine, state["serial"], state["parts"]
-        hosts = engine.hosts
-        self._inventory.records = {
-            name: inventory.records.get(name) or Record(hosts.groups[slot], ()) for name, slot in hosts.slots.items()
-        }
-        self._inventory.source_labels = {
-            name: labels for name, labels in inventory.source_labels.items() if name in hosts.slots
-        }
-        return True
+        self._admission.restore(self.engine, unpaged(state["labels"], dict[str, str]))
+        self.relabel(slots := self.engine.hosts.slots)
+        return {host: streams for host, streams in unpaged(state["streams"], Streams).items() if host in slots}
 
     def _restore_alerts(self, state: State) -> None:
         if state["serial"] > self._serial:
@@ -148,8 +170,8 @@ class Scorer:
             log.debug("cannot save the open alerts: %s", error)
 
 
-def _safely(hook: Callable[..., None], *arguments: object) -> None:
-    """A fault in a page's history or a recorder must not stop the alerts."""
+def safely(hook: Callable[..., None], *arguments: object) -> None:
+    """A fault in a page's history, a recorder or one delivery must not stop the alerts."""
     try:
         hook(*arguments)
     except Exception:

@@ -54,7 +54,7 @@ class Health:
         yield info
         summary = "1 while two live agents report under one name."
         clones = GaugeMetricFamily("monitord_host_duplicate_agents", summary, labels=["host", "group"])
-        for host_and_group in ingest.inventory.clones(now).items():
+        for host_and_group in ingest.clones(now).items():
             clones.add_metric(host_and_group, 1)
         yield clones
         yield from _process.collect()

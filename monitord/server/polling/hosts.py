@@ -18,9 +18,7 @@ from monitord.detect.engine import Engine
 from monitord.detect.views import Status
 from monitord.durations import HOUR, MINUTE
 from monitord.samples import Samples
-from monitord.sources.capacity import Capacity, Size
 from monitord.sources.prometheus.source import Chunk
-from monitord.sources.refusals import Refusal
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +49,6 @@ class PolledHosts:
         self._reported = True
         self._began_waiting = math.inf
         self._excused_until = math.nan
-        self.refusal: str | None = None  # why hosts were left out of the latest samples
 
     @property
     def matches(self) -> Matches:
@@ -64,9 +61,9 @@ class PolledHosts:
             name not in ours or hosts.last_heard[slot] > self._waiting_since for name, slot in hosts.slots.items()
         )
 
-    def admit_history(self, engine: Engine, chunk: Chunk, until: float, now: float) -> Samples:
-        """`until` is where the history that this chunk is part of ends."""
-        samples = self._within_limits(engine, chunk.samples)
+    def note_history(self, engine: Engine, chunk: Chunk, until: float, now: float) -> Samples:
+        """Returns the samples in their hosts' groups. `until` is where the history that this chunk is part of ends."""
+        samples = chunk.samples
         if unproven := {name for name in _reporting(samples) if name not in self._heard} - self._matched:
             self._waiting |= unproven
             self._waiting_since, self._began_waiting, self._reported = until, now, False
@@ -85,12 +82,12 @@ class PolledHosts:
         self._waiting_since, self._began_waiting = min(self._waiting_since, now), now
         self._confirm(engine)
 
-    def admit_live(self, engine: Engine, chunk: Chunk, now: float, after_outage: bool) -> Samples:
+    def note_live(self, engine: Engine, chunk: Chunk, now: float, after_outage: bool) -> Samples:
         if after_outage:
             self._due = dict.fromkeys(self._heard, now + _FIRST_SCRAPE)
         if not chunk.partial:
             self._answered_at = now
-        samples = self._within_limits(engine, chunk.samples)
+        samples = chunk.samples
         for name in _reporting(samples):
             pace = min(now - self._heard.get(name, now - MINUTE), _SLOWEST_SCRAPE)
             self._heard[name], self._due[name] = now, now + _SCRAPES_OVERDUE * pace
@@ -139,25 +136,6 @@ class PolledHosts:
         self._heard, self._waiting = dict.fromkeys(state["heard"], -math.inf), set(state["waiting"])
         self._scope, self._groups = state["scope"], dict.fromkeys(self._heard, "")
         self._waiting_since = self._began_waiting = now
-
-    def _within_limits(self, engine: Engine, samples: Samples) -> Samples:
-        """Leaves out the new hosts for which `server.limits` has no room."""
-        if len(samples.times):
-            self.refusal = None
-        known = engine.hosts.slots
-        if not (
-            new := [index for index in np.unique(samples.host_index).tolist() if samples.hosts[index] not in known]
-        ):
-            return samples
-        room = Capacity({name: Size(one.members.size, one.schema.reported) for name, one in engine.groups.items()})
-        one_more, refused = Size(1, frozenset(samples.features)), set()
-        for index in new:
-            try:
-                room.grow({samples.groups[index]: one_more}, 1, engine.config.server.limits)
-            except Refusal as refusal:
-                refused.add(samples.hosts[index])
-                self.refusal = self.refusal or f"hosts such as {samples.hosts[index]} are left out: {refusal}"
-        return only_hosts(samples, set(samples.hosts) - refused) if refused else samples
 
     def _regrouped(self, engine: Engine, samples: Samples, first_word_counts: bool) -> Samples:
         """A known host moves only when the queries change their word, or it would swing between two sources' groups."""

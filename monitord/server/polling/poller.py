@@ -20,6 +20,7 @@ from monitord.detect.arrays import State
 from monitord.detect.engine import Engine
 from monitord.durations import MINUTE, format_duration
 from monitord.errors import UserError
+from monitord.samples import Samples
 from monitord.server.extension import Extension, Route, Runtime
 from monitord.server.polling.backfill import FINE_INTERVALS, read_chunks, use_step
 from monitord.server.polling.hosts import PolledHosts
@@ -31,6 +32,7 @@ log = logging.getLogger(__name__)
 
 _PATIENCE = 2 * MINUTE  # how long agents' samples wait for a first warm start that cannot reach Prometheus
 _LONGEST_PAUSE = 30.0
+_LIMITS = "server.limits"  # stands for a feature's name in the problem that hosts or series are left out
 
 
 class Poller(Extension):
@@ -133,6 +135,7 @@ class Poller(Extension):
             if not settings.live:  # so that a host's history goes to the group that its agent names
                 await asyncio.sleep(min(1.5 * config.interval, _LONGEST_PAUSE))
             await self._learn_history(start, began)
+            self.daemon.hand_over()
             await self.daemon.call(lambda engine: engine.reconfigure(self.daemon.config))
             await self.daemon.call(
                 partial(self._hosts.end_history, now=self.daemon.now(), live=settings.live), changes=True
@@ -192,10 +195,9 @@ class Poller(Extension):
         await self.daemon.advance(until)
 
     async def _submit_history(self, chunk: Chunk, end: float) -> None:
-        admit = partial(self._hosts.admit_history, chunk=chunk, until=end, now=self.daemon.now())
-        samples = await self.daemon.call(admit)
-        self._take_note(chunk)
-        await self.daemon.submit(samples, chunk.labels or None, live=False)
+        self.daemon.hand_over()
+        note = partial(self._hosts.note_history, chunk=chunk, until=end, now=self.daemon.now())
+        await self._submit(chunk, await self.daemon.call(note), live=False)
 
     async def _poll(self) -> None:
         """Asks as each interval starts, which leaves the queries all of it."""
@@ -217,14 +219,12 @@ class Poller(Extension):
         after_outage = self._failure is not None
         if after_outage and self._fetched_until is not None and not self._partial:
             self._missed.append([self._fetched_until, chunk.end - config.interval])
+        self.daemon.hand_over()
         await self.daemon.call(partial(self._new_groups.notice, chunk=chunk, config=config))
-        admit = partial(self._hosts.admit_live, chunk=chunk, now=self.daemon.now(), after_outage=after_outage)
-        samples = await self.daemon.call(admit)
-        self._take_note(chunk)
+        note = partial(self._hosts.note_live, chunk=chunk, now=self.daemon.now(), after_outage=after_outage)
+        samples = await self.daemon.call(note)
         # A slow answer counts for the interval in which it arrives, since its own has closed.
-        await self.daemon.submit(
-            replace(samples, times=np.full_like(samples.times, self.daemon.now())), chunk.labels or None
-        )
+        await self._submit(chunk, replace(samples, times=np.full_like(samples.times, self.daemon.now())), live=True)
         self._fetched_until = chunk.end
 
     async def _fill_gaps(self) -> None:
@@ -248,9 +248,12 @@ class Poller(Extension):
                 log.debug("cannot read a gap yet: %s", error)
                 await asyncio.sleep(_LONGEST_PAUSE)
 
-    def _take_note(self, chunk: Chunk) -> None:
+    async def _submit(self, chunk: Chunk, samples: Samples, live: bool) -> None:
+        refusal = await self.daemon.submit(samples, chunk.labels, live=live)
+        if not len(samples.times):  # between two scrapes
+            refusal = self._problems.get(_LIMITS)
         self._fleet = len(chunk.samples.hosts)
-        problems = chunk.problems | ({"server.limits": self._hosts.refusal} if self._hosts.refusal else {})
+        problems = chunk.problems | ({_LIMITS: refusal} if refusal else {})
         for name in problems.keys() - self._problems.keys():
             log.error("%s", problems[name])
         self._problems, self._partial = problems, chunk.partial

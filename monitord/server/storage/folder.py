@@ -4,7 +4,7 @@ import contextlib
 import fcntl
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -29,6 +29,24 @@ def state_folder(server: ServerConfig) -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "monitord")
 
 
+@contextlib.contextmanager
+def refusing_unusable(path: Path) -> Iterator[None]:
+    """Stops the start, since to go on without what the file holds would soon overwrite it."""
+    try:
+        yield
+    except UserError:
+        raise
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+    except snapshot.TooNew as error:
+        raise UserError(f"{path} is from a newer monitord: {error}; upgrade, or use another --state-dir") from None
+    except Exception as error:
+        raise UserError(
+            f"{path} is intact, but this release cannot use it ({error!r}), so it is left as it is; "
+            "run the release that wrote it, or start afresh with another --state-dir"
+        ) from None
+
+
 class StateFolder:
     def __init__(self, folder: Path) -> None:
         self.path, self._disk = folder, Disk(PATIENCE)
@@ -48,30 +66,19 @@ class StateFolder:
     def load(self, build: Callable[[State], T], *names: str) -> T | None:
         """What `build` makes of the first of these files that is intact. Corrupt ones are set aside."""
         for path in (self.path / name for name in names):
-            try:
-                with path.open("rb") as file:
-                    return build(
-                        snapshot.read(file, migrations.OPEN_ALERTS if path.name == ALERTS else migrations.SNAPSHOT)
-                    )
-            except FileNotFoundError:
-                pass
-            except OSError as error:
-                raise UserError(f"cannot read {path}: {error.strerror}") from None
-            except snapshot.TooNew as error:
-                raise UserError(
-                    f"{path} is from a newer monitord: {error}; upgrade, or use another --state-dir"
-                ) from None
-            except snapshot.Corrupt as error:
-                self.corrupt += 1
-                aside = path.with_name(path.name + ".corrupt")
-                log.error("%s is corrupt (%s); setting it aside as %s", path, error, aside.name)
-                with contextlib.suppress(OSError):
-                    path.replace(aside)
-            except Exception as error:
-                raise UserError(
-                    f"{path} is intact, but this release cannot use it ({error!r}), so it is left as it is; "
-                    "run the release that wrote it, or start afresh with another --state-dir"
-                ) from None
+            with refusing_unusable(path):
+                try:
+                    with path.open("rb") as file:
+                        steps = migrations.OPEN_ALERTS if path.name == ALERTS else migrations.SNAPSHOT
+                        return build(snapshot.read(file, steps))
+                except FileNotFoundError:
+                    pass
+                except snapshot.Corrupt as error:
+                    self.corrupt += 1
+                    aside = path.with_name(path.name + ".corrupt")
+                    log.error("%s is corrupt (%s); setting it aside as %s", path, error, aside.name)
+                    with contextlib.suppress(OSError):
+                        path.replace(aside)
         return None
 
     def draft(self, name: str, state: State) -> int:

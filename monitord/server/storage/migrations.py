@@ -5,7 +5,7 @@ saved, add a step; and if the present format has been released, first raise `sna
 """
 
 from monitord.detect.arrays import State
-from monitord.server.storage.snapshot import Migrations
+from monitord.server.storage.snapshot import Migrations, paged, unpaged
 
 
 def _move_waiting_samples(state: State) -> State:
@@ -13,5 +13,17 @@ def _move_waiting_samples(state: State) -> State:
     return state
 
 
-SNAPSHOT: Migrations = {1: [_move_waiting_samples]}
+def _split_roster(state: State) -> State:
+    """A host's group stood beside its agents' streams, though the engine has it too."""
+    roster = state.pop("roster")
+    streams = {host: streams for host, (_, streams) in unpaged(roster["records"], list).items()}
+    return state | {"streams": paged(streams), "labels": roster["labels"]}
+
+
+def _rename_parts(state: State) -> State:
+    state["extensions"] = state.pop("parts")
+    return state
+
+
+SNAPSHOT: Migrations = {1: [_move_waiting_samples, _split_roster, _rename_parts]}
 OPEN_ALERTS: Migrations = {1: []}

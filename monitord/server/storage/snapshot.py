@@ -28,6 +28,7 @@ _MAGIC = b"monitord"
 _U32, _U64 = struct.Struct("<I"), struct.Struct("<Q")
 _ARRAY = 1
 _CHUNK = 1024**2
+_PAGE = 2000
 
 
 class Corrupt(Exception):
@@ -98,6 +99,17 @@ def _decode(file: io.BufferedIOBase, end: int) -> State:
         return msgspec.msgpack.decode(file.read(claim(length)), type=dict[str, Any], ext_hook=array)
     except (ValueError, TypeError, OverflowError, RecursionError, msgspec.DecodeError) as error:
         raise ValueError(f"it cannot be decoded: {error}") from None
+
+
+def paged(table: Mapping[str, object]) -> list[bytes]:
+    """A table by host, encoded a part at a time, because no other thread runs during one call."""
+    keys = list(table)
+    pages = (keys[start : start + _PAGE] for start in range(0, len(keys), _PAGE))
+    return [msgspec.msgpack.encode({key: table[key] for key in page}) for page in pages]
+
+
+def unpaged(pages: list[bytes], kind: Any) -> dict[str, Any]:
+    return {key: value for page in pages for key, value in msgspec.msgpack.decode(page, type=dict[str, kind]).items()}
 
 
 def _verify(file: io.BufferedIOBase) -> tuple[int, int]:

@@ -2,8 +2,8 @@
 
 import re
 import struct
-from functools import lru_cache
 from operator import le
+from weakref import WeakValueDictionary
 
 import msgspec
 
@@ -40,9 +40,9 @@ def decode(body: bytes | bytearray) -> list[Report]:
 
 
 class Columns:
-    """One sequence of feature names. A fleet uses few, so each is checked once."""
+    """One sequence of series, which is checked once for all the samples that have it."""
 
-    __slots__ = ("_limits", "_pack", "names")
+    __slots__ = ("__weakref__", "_limits", "_pack", "names", "series")
 
     def __init__(self, names: tuple[str, ...]) -> None:
         for name in names:
@@ -51,11 +51,11 @@ class Columns:
                 raise Refusal("bad_name", f"the feature name {quoted(name)} {problem}")
             if name.lower() in RESERVED_NAMES:
                 raise Refusal("bad_name", f"the name {name!r} is reserved, and cannot be a feature's")
-        self.names = names
+        self.names, self.series = names, frozenset(names)
         self._limits = tuple(map(_limit, names))
         self._pack = struct.Struct(f"{len(names) + 1}d").pack
 
-    def row(self, time: float, sample: Sample) -> bytes:
+    def pack(self, time: float, sample: Sample) -> bytes:
         """The time and the values, as doubles."""
         values = sample.features.values()
         if not all(map(le, map(abs, values), self._limits)):
@@ -64,7 +64,11 @@ class Columns:
         return self._pack(time, *values)
 
 
-layout_of = lru_cache(maxsize=1024)(Columns)
+_in_use: WeakValueDictionary[tuple[str, ...], Columns] = WeakValueDictionary()
+
+
+def columns_of(names: tuple[str, ...]) -> Columns:
+    return _in_use.get(names) or _in_use.setdefault(names, Columns(names))
 
 
 def age_of(sample: Sample, report: Report) -> float:
@@ -78,7 +82,8 @@ def age_of(sample: Sample, report: Report) -> float:
     return age if age > 0 else 0.0
 
 
-def _limit(name: str) -> float:
+def _limit(series: str) -> float:
+    name = series.partition("{")[0]
     if name not in CATALOGUE or CATALOGUE[name].ratio:
         return MAX_MAGNITUDE
     return _LARGEST_SHARE if CATALOGUE[name].unit == "ratio" else _LARGEST_BUILT_IN

@@ -3,15 +3,18 @@
 import logging
 import math
 import time
+from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from monitord.config.root import Config
 from monitord.durations import MINUTE
-from monitord.sources.capacity import Capacity, Size
-from monitord.sources.delivery import Delivery, Entry
-from monitord.sources.inventory import Inventory, Place, Record
-from monitord.sources.push.decoding import age_of, decode, layout_of
-from monitord.sources.push.repeats import is_clone, sift
+from monitord.sources.admission import Admission, Admitted, identify, joined
+from monitord.sources.push.decoding import MAX_BODY, Columns, age_of, columns_of, decode
+from monitord.sources.push.delivery import Delivery, Row
+from monitord.sources.push.repeats import Streams, is_clone, sift
 from monitord.sources.refusals import STATUS_BY_REASON, Refusal, quoted
 from monitord.wire import Report, Sample
 
@@ -20,52 +23,73 @@ log = logging.getLogger(__name__)
 _SHORTEST_LIVE_AGE = 2.0
 _LONGEST_RETRY_AFTER = 10 * MINUTE
 _ROW_OVERHEAD = 8  # a waiting sample costs at least as much as this many values
+_HOST_BYTES = 2 * MAX_BODY  # of bodies read for one host's token in an interval, refused and repeated ones too
+_HOST_VALUES = 1_000_000  # what one host may send in an interval
+_HOST_SHARE = 0.25  # of an interval's allowance for backlogs
 
 
+class _Claim(Struct, frozen=True, gc=False):
+    """What a report said of its host, and where the config put it. The same words again need no checking."""
+
+    name: str
+    group: str | None
+    labels: dict[str, str] | None
+    placed_host: str
+    placed_group: str
+
+
+@dataclass(slots=True)
 class _Draft:
-    """What one request would change."""
+    """What one request would change. The dicts are by host."""
 
-    __slots__ = ("clones", "entries", "excuses", "growth", "late", "live", "new_hosts", "places", "records", "repeats")
-
-    def __init__(self) -> None:
-        self.entries: list[Entry] = []
-        self.records: dict[str, Record] = {}
-        self.places: list[tuple[str, Place]] = []
-        self.growth: dict[str, Size] = {}
-        self.excuses: dict[str, float] = {}
-        self.clones: list[str] = []
-        self.new_hosts = self.repeats = 0
-        self.live = self.late = 0  # in values
+    rows: list[Row] = field(default_factory=list)
+    streams: dict[str, Streams] = field(default_factory=dict)
+    claims: dict[str, _Claim] = field(default_factory=dict)
+    wanted: dict[str, Admitted] = field(default_factory=dict)
+    excuses: dict[str, float] = field(default_factory=dict)
+    clones: list[str] = field(default_factory=list)
+    repeats: int = 0
+    live: int = 0  # in values
+    late: int = 0
 
 
 class Ingest:
-    def __init__(self, config: Config, inventory: Inventory) -> None:
-        self.inventory = inventory
-        self.capacity = Capacity({})
+    def __init__(self, config: Config, admission: Admission) -> None:
         self.delivery = Delivery()
+        self.streams: dict[str, Streams] = {}  # by host
         self.open_since = 0.0  # the start of the interval that is not scored yet
         self.accepted = self.repeated = 0
         self.refused = dict.fromkeys(STATUS_BY_REASON, 0)
-        self._live = self._late = self._put_off = 0  # values, since the last interval
+        self._admission = admission
+        self._claims: dict[str, _Claim] = {}  # by the name as it was reported
+        self._spellings: dict[str, str] = {}  # a host has endless ones, so only its latest keeps a claim
+        self._columns: dict[str, Columns] = {}  # each host's latest, which keeps them in `columns_of`
+        self._cloned_until: dict[str, float] = {}
         self._logged_at: dict[str, float] = {}
+        self._config = config
         self.configure(config)
+        self.renew_allowances()
 
     def configure(self, config: Config) -> None:
+        if config.hosts != self._config.hosts:
+            self._claims, self._spellings = {}, {}
         self._config, self._limits = config, config.server.limits
         self._live_age = max(float(config.interval), _SHORTEST_LIVE_AGE)
-        self.inventory.configure(config.hosts)
 
     def accept(self, body: bytes | bytearray, only_host: str | None, now: float) -> None:
         """Raises `Refusal`, which is then already counted."""
         reports: list[Report] = []
         try:
+            if only_host:
+                if self._bytes_read[only_host] >= _HOST_BYTES:
+                    raise self._put_off([only_host], 0, now)
+                self._bytes_read[only_host] += len(body)
             reports, draft = decode(body), _Draft()
             for report in reports:
                 self._draft_report(draft, report, only_host, now)
-            if draft.late or self._live > 4 * self._limits.series:
-                self._check_load(draft, now)
-            if draft.growth:
-                self.capacity.grow(draft.growth, draft.new_hosts, self._limits)
+            self._check_load(draft, now)
+            if draft.wanted:
+                self._admission.admit(draft.wanted)
         except Refusal as refusal:
             self.count(refusal, sum(len(report.samples) for report in reports))
             raise
@@ -82,105 +106,127 @@ class Ingest:
         delivery, self.delivery = self.delivery, Delivery()
         return delivery
 
-    def interval_done(self, sizes: dict[str, Size], removed: Iterable[str]) -> None:
-        """The engine has worked off what waited."""
-        self.capacity = Capacity(sizes)
-        self._live = self._late = self._put_off = 0
-        if removed:
-            self.inventory.drop(set(removed).difference(entry[1] for entry in self.delivery.entries))
+    def renew_allowances(self) -> None:
+        """Once the engine has worked off what waited."""
+        self._live = self._late = self._deferred = 0  # in values
+        self._spent: dict[str, int] = {}
+        self._bytes_read: Counter[str] = Counter()
+
+    def drop(self, hosts: Iterable[str]) -> None:
+        for host in hosts:
+            self._claims.pop(self._spellings.pop(host, ""), None)
+            for table in (self.streams, self._columns, self._cloned_until):
+                table.pop(host, None)
+
+    def clones(self, now: float) -> dict[str, str]:
+        """The group of each name that two live agents use."""
+        return {host: self._admission.hosts[host].group for host, until in self._cloned_until.items() if until > now}
 
     def _draft_report(self, draft: _Draft, report: Report, only_host: str | None, now: float) -> None:
-        inventory = self.inventory
-        place = inventory.places.get(report.host)
-        placed = place is not None and place.claimed_group == report.group and place.claimed_labels == report.labels
-        if place is None or not placed:
-            place = inventory.place(report)
-        host, group = place.host, place.group
-        if only_host is not None and host != only_host:
-            raise Refusal("forbidden", f"the token is bound to the host {quoted(only_host)}, not {quoted(host)}")
+        claim = self._claims.get(report.host)
+        is_news = claim is None or claim.group != report.group or claim.labels != report.labels
+        if claim is None or is_news:
+            claim = self._place(report)
+        name = claim.placed_host
+        if only_host is not None and name != only_host:
+            raise Refusal("forbidden", f"the token is bound to the host {quoted(only_host)}, not {quoted(name)}")
 
-        record = draft.records.get(host) or inventory.records.get(host)
-        before = record.streams if record else ()
+        before = draft.streams.get(name) or self.streams.get(name, ())
         streams, samples = sift(before, report, now)
         draft.repeats += len(report.samples) - len(samples)
-        if not self._draft_samples(draft, place, report, samples, now):
-            if record is None:
+        old = draft.wanted.get(name) or self._admission.hosts.get(name)
+        series = self._draft_samples(draft, name, old, report, samples, now)
+        if old is None:
+            if not series:
                 return
-            group = record.group  # the engine moves a host only with a sample
-        draft.records[host] = Record(group, streams)
-        if record is None or not placed:
-            draft.places.append((report.host, place))
-        if record is None or record.group != group:
-            draft.new_hosts += record is None
-            size = draft.growth.get(group, Size())
-            draft.growth[group] = Size(size.hosts + 1, size.features)
+            old = Admitted(claim.placed_group, frozenset(), None)
+        group = claim.placed_group if series else old.group  # the engine moves a host only with a sample
+        if is_news or name in draft.claims:
+            draft.claims[name] = claim
+        labels = claim.labels or None if name in draft.claims else old.labels  # a query may label the host too
+        if (host := Admitted(group, series or old.series, labels)) != old:
+            draft.wanted[name] = host
+        draft.streams[name] = streams
 
         if report.stopping:
             settings = self._config.detection_for(group)
-            draft.excuses[host] = 0 if settings.ephemeral else math.ceil(now + settings.reboot_grace)
+            draft.excuses[name] = 0 if settings.ephemeral else math.ceil(now + settings.reboot_grace)
         elif before and before[0].stopped:
-            draft.excuses[host] = 0
+            draft.excuses[name] = 0
         elif before and before[0].agent_id != report.agent_id and is_clone(before, report, now - 2 * self._live_age):
-            draft.clones.append(host)
+            draft.clones.append(name)
 
-    def _draft_samples(self, draft: _Draft, place: Place, report: Report, samples: list[Sample], now: float) -> bool:
-        """Says whether any of them has a feature."""
-        group, count = place.group, len(draft.entries)
-        size, checked = self.capacity.groups.get(group), None
+    def _place(self, report: Report) -> _Claim:
+        try:
+            host, group, _ = identify(self._config.hosts, report.host, report.group, report.labels)
+        except ValueError as error:
+            raise Refusal("bad_name", f"host {quoted(report.host)}: {error}") from None
+        return _Claim(report.host, report.group, report.labels, host, group)
+
+    def _draft_samples(
+        self, draft: _Draft, name: str, old: Admitted | None, report: Report, samples: list[Sample], now: float
+    ) -> frozenset[str] | None:
+        """All the series that the host would have; None if no sample has any."""
+        series, count = old.series if old else frozenset(), len(draft.rows)
         for sample in samples:
-            age, names = age_of(sample, report), tuple(sample.features)
-            if not names:
+            age = age_of(sample, report)
+            if not sample.features:
                 continue
-            if len(names) > self._limits.features_per_host:
-                limit = f"server.limits.features_per_host is {self._limits.features_per_host}"
-                raise Refusal("too_many_features", f"{quoted(place.host)} sent {len(names)} features; {limit}")
-            layout, taken_at = layout_of(names), now - age
-            if layout is not checked and not (size and size.features.issuperset(names)):
-                more = draft.growth.get(group, Size())
-                if len(more.features) <= self._limits.features_per_group:  # past that, the refusal is certain
-                    draft.growth[group] = Size(more.hosts, more.features.union(names))
-            checked = layout
-            values = len(size.features if size else names) + _ROW_OVERHEAD  # the engine pads it to its group's width
+            columns, taken_at = columns_of(tuple(sample.features)), now - age
+            if not columns.series <= series:
+                series = joined(series, columns.series)
+                self._admission.check_series(name, series, old)
             if age > self._live_age:
-                draft.late += values
+                draft.late += _cost(columns)
             else:
-                draft.live += values
+                draft.live += _cost(columns)
                 if taken_at < self.open_since and sample is samples[-1]:
                     taken_at = self.open_since  # or a sender that always just misses its interval is never scored
-            draft.entries.append((layout, place.host, group, layout.row(taken_at, sample)))
-        return len(draft.entries) > count
+            draft.rows.append((columns, name, columns.pack(taken_at, sample)))
+        return series if len(draft.rows) > count else None
 
     def _check_load(self, draft: _Draft, now: float) -> None:
-        """Backlogs have an allowance of their own in each interval, so that they cannot crowd out live samples."""
-        allowance = self._limits.backlog_values
-        if self._live <= 4 * self._limits.series and self._late < allowance:
-            return
-        known = filter(None, map(self.inventory.records.get, draft.records))
-        waited = all(not record.streams or record.streams[0].heard_at < self.open_since for record in known)
-        if waited and not draft.late and len(draft.entries) <= len(draft.records):
-            return  # a host's one sample in an interval passes, whoever else is flooding
-        self._put_off += draft.late
-        wait = math.ceil(min(self._config.interval * (1 + self._put_off // allowance), _LONGEST_RETRY_AFTER))
+        """Backlogs and each host have allowances of their own, so that they cannot crowd out the rest."""
+        spent = max([self._spent.get(name, 0) for name in draft.streams], default=0)
+        if draft.late:
+            backlog = self._limits.backlog_values
+            if self._late >= backlog or spent >= _HOST_SHARE * backlog:
+                raise self._put_off(draft.streams, draft.late, now)
+        # A host's one live sample in an interval passes, whoever else is flooding.
+        modest = not (spent or draft.late) and len(draft.rows) <= len(draft.streams)
+        if spent >= _HOST_VALUES or (self._live > 4 * self._limits.series and not modest):
+            raise self._put_off(draft.streams, draft.late, now)
+
+    def _put_off(self, hosts: Iterable[str], late: int, now: float) -> Refusal:
+        self._deferred += late
+        intervals = 1 + self._deferred // self._limits.backlog_values
+        wait = math.ceil(min(self._config.interval * intervals, _LONGEST_RETRY_AFTER))
         # A host that is told to wait is alive, and must not be reported as silent for obeying.
-        until = math.ceil(now + wait + MINUTE)
-        self.delivery.excuses |= dict.fromkeys(draft.records.keys() & self.inventory.records.keys(), until)
-        raise Refusal("overload", f"too many samples are waiting; send these again in {wait}s", wait)
+        known = filter(self._admission.hosts.__contains__, hosts)
+        self.delivery.excuses |= dict.fromkeys(known, math.ceil(now + wait + MINUTE))
+        return Refusal("overload", f"too many samples are waiting; send these again in {wait}s", wait)
 
     def _commit(self, draft: _Draft, now: float) -> None:
-        inventory, delivery = self.inventory, self.delivery
-        inventory.records |= draft.records
-        delivery.entries += draft.entries
+        delivery = self.delivery
+        self.streams |= draft.streams
+        delivery.rows += draft.rows
         delivery.excuses |= draft.excuses
         delivery.heard_at = now
-        self.accepted += len(draft.entries)
+        self.accepted += len(draft.rows)
         self.repeated += draft.repeats
         self._live += draft.live
         self._late += draft.late
-        for name, place in draft.places:
-            inventory.remember(name, place)
-            if inventory.relabel(place.host, place.claimed_labels):
-                delivery.relabelled.append(place.host)
-        for host in draft.clones:
-            if inventory.cloned_until.get(host, 0) < now:
-                log.warning("two agents report as %r; give each machine its own name", host)
-            inventory.cloned_until[host] = now + 3 * self._live_age
+        for columns, name, _ in draft.rows:
+            delivery.groups[name], self._columns[name] = self._admission.hosts[name].group, columns
+            self._spent[name] = self._spent.get(name, 0) + _cost(columns)
+        for name, claim in draft.claims.items():
+            self._claims.pop(self._spellings.get(name, ""), None)
+            self._claims[claim.name], self._spellings[name] = claim, claim.name
+        for name in draft.clones:
+            if self._cloned_until.get(name, 0) < now:
+                log.warning("two agents report as %r; give each machine its own name", name)
+            self._cloned_until[name] = now + 3 * self._live_age
+
+
+def _cost(columns: Columns) -> int:
+    return len(columns.names) + _ROW_OVERHEAD

@@ -1,7 +1,7 @@
 """Tells new samples from those sent before, and notices two agents under one name.
 
-A host's record is immutable, so a request can be judged whole before any of it is kept, and a snapshot can read the
-records while more requests come in.
+A host's streams are immutable, so a request can be judged whole before any of it is kept, and a snapshot can read
+them while more requests come in.
 """
 
 from array import array
@@ -34,7 +34,7 @@ Streams = tuple[Stream, ...]  # the one heard last comes first
 
 
 def sift(streams: Streams, report: Report, now: float) -> tuple[Streams, list[Sample]]:
-    """The host's record after this report, and the samples that are new."""
+    """The host's streams after this report, and the samples that are new."""
     agent_id = report.agent_id
     if streams and streams[0].agent_id == agent_id:
         stream, others = streams[0], streams[1:]

@@ -139,8 +139,8 @@ def test_it_agrees_with_the_daemon_through_an_incident(replay, fleet, model, tmp
         daemon.ingest.open_since = start
         daemon.ingest.accept(json.dumps(reports).encode(), None, start + 1)
         daemon.scorer.receive(daemon.ingest.take(), start + 1)
-        daemon.scorer.advance(start + 300, alerting=True)
-        daemon.ingest.interval_done(*daemon.scorer.census())
+        daemon.scorer.close_intervals(start + 300, alerting=True)
+        daemon.ingest.renew_allowances()
         hosts = daemon.scorer.engine.hosts
         for host, slot in hosts.slots.items():
             live[start, host] = [getattr(hosts, name)[slot] for name in COMPARED]

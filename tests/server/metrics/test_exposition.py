@@ -18,7 +18,7 @@ from monitord.server.metrics.alert_series import MOST_DETAILED, Links
 from monitord.server.metrics.host_series import HostSeries
 from monitord.server.scorer import Scorer
 from monitord.server.storage.folder import StateFolder
-from monitord.sources.inventory import Inventory
+from monitord.sources.admission import Admission, Admitted
 from monitord.sources.push.ingest import Ingest
 from tests.support.client import Metrics
 from tests.support.machine import program
@@ -39,8 +39,8 @@ class Scene:
 
     def __init__(self, folder):
         config = Config()
-        self.inventory = Inventory(config.hosts)
-        self.ingest, self.core = Ingest(config, self.inventory), Scorer(config, StateFolder(folder), self.inventory)
+        self.admission = Admission(config)
+        self.ingest, self.core = Ingest(config, self.admission), Scorer(config, StateFolder(folder), self.admission)
         self.engine, self.latency = self.core.engine, 0.048
         self.engine.explain = lambda slots, most: {slot: self._reasons()[:most] for slot in slots.tolist()}
 
@@ -67,7 +67,7 @@ def scene(tmp_path):
     scene = Scene(tmp_path)
     add(scene.engine, ["fine", "sick", "sick-and-dead", "resting", ODD_NAME])
     add(scene.engine, ["db-1"], "db")
-    scene.inventory.relabel("sick", {"team": 'the "A" team'})
+    scene.admission.admit({"sick": Admitted("web", frozenset("x"), {"team": 'the "A" team'})})
     scene.set("fine", Status.NORMAL, log_p=-3.25, score=0.1)
     scene.set("sick", Status.ANOMALOUS, log_p=-812.5, score=7.5, alert=True, critical=True, alert_since=NOW - 60)
     scene.set(

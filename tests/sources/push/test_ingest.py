@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from monitord.config.root import Config
 from monitord.detect.engine import Engine
-from monitord.sources.inventory import Inventory
-from monitord.sources.push.decoding import MAX_SAMPLES
+from monitord.sources.admission import Admission
+from monitord.sources.push.decoding import MAX_BODY, MAX_SAMPLES
 from monitord.sources.push.ingest import Ingest
 from monitord.sources.refusals import Refusal
 
@@ -21,7 +21,7 @@ NOW = 1_800_000_005.0
 
 def new_ingest(limits=None, **sections):
     config = msgspec.convert({"server": {"limits": limits or {}}, **sections}, Config)
-    return Ingest(config, Inventory(config.hosts))
+    return Ingest(config, Admission(config))
 
 
 def report(host="web-1", features=None, seqs=(None,), timestamp=100.0, **fields):
@@ -40,25 +40,25 @@ def refusal(ingest, body, **options):
 
 
 def everything(ingest):
-    inventory, delivery = ingest.inventory, ingest.delivery
-    kept = (
-        inventory.records,
-        inventory.source_labels,
-        inventory.places,
-        inventory.cloned_until,
-        ingest.capacity.groups,
-    )
-    return repr((*kept, delivery.entries, delivery.excuses, ingest.accepted, ingest.repeated))
+    delivery = ingest.delivery
+    kept = ingest._admission.hosts, ingest.streams, ingest.clones(NOW), delivery.rows, delivery.excuses
+    return repr((*kept, ingest.accepted, ingest.repeated))
 
 
 def delivered(ingest):
-    engine = Engine(Config())
-    ingest.take().hand_to(engine, NOW)
-    return engine
+    return list(ingest.take().tables(NOW))
 
 
 def times_of(ingest):
-    return [time for batch in delivered(ingest).groups["default"].inbox for time in batch.times]
+    return [time for table in delivered(ingest) for time in table.times]
+
+
+def features_by_host(tables):
+    return {
+        table.hosts[index]: {name: value for name, value in zip(table.features, row, strict=True) if value == value}
+        for table in tables
+        for index, row in zip(table.host_index, table.values.tolist(), strict=True)
+    }
 
 
 BAD = {
@@ -74,6 +74,7 @@ BAD = {
     "overflow": (json.dumps(report(features={"x": 7})).replace("7", "1e999").encode(), "bad_value", "finite"),
     "absurd": (report(features={"x": 1e300}), "bad_value", "'x'"),
     "absurd share": (report(features={"cpu_busy_ratio": 5000}), "bad_value", "cpu_busy_ratio"),
+    "absurd share of a device": (report(features={'cpu_busy_ratio{core="1"}': 5000}), "bad_value", "core"),
     "negative seq": (report(seqs=[-1], agent_id="a"), "bad_value", "seq"),
     "milliseconds": (report(timestamp=100_000), "bad_time", "Unix seconds"),
     "ancient": (report(timestamp=-1e9), "bad_time", "30d"),
@@ -84,7 +85,7 @@ BAD = {
     "reserved feature": (report(features={"Label": 1}), "bad_name", "reserved"),
     "newline in feature": (report(features={"a\nb": 1}), "bad_name", "feature"),
     "long agent id": (report(agent_id="a" * 200), "bad_name", "agent_id"),
-    "many features": (report(features={f"f{n}": 1 for n in range(129)}), "too_many_features", "features_per_host"),
+    "many features": (report(features={f"f{n}": 1 for n in range(1025)}), "too_many_features", "features_per_host"),
     "many samples": (report(seqs=range(MAX_SAMPLES + 1)), "too_large", str(MAX_SAMPLES)),
 }
 
@@ -130,10 +131,13 @@ def test_any_body_is_either_refused_untouched_or_fit_for_the_engine(bodies):
             post(ingest, body)
         except Refusal:
             assert everything(ingest) == before
-    batches = [batch for group in delivered(ingest).groups.values() for batch in group.inbox]
-    assert sum(len(batch.times) for batch in batches) == ingest.accepted
-    assert all(np.isfinite(batch.values).all() and (batch.times <= NOW).all() for batch in batches)
-    msgspec.msgpack.encode(ingest.inventory.state())
+    tables, engine = delivered(ingest), Engine(Config())
+    assert sum(len(table.times) for table in tables) == ingest.accepted
+    for table in tables:
+        assert np.isfinite(table.values).any(axis=1).all() and not np.isinf(table.values).any()
+        assert (table.times <= NOW).all()
+        engine.add(table)
+    msgspec.msgpack.encode(ingest.streams)
 
 
 @given(st.lists(st.tuples(st.sampled_from("ab"), st.lists(st.integers(0, 40), max_size=8)), max_size=20))
@@ -148,7 +152,7 @@ def test_an_agent_with_endless_gaps_has_a_bounded_record():
     ingest = new_ingest()
     post(ingest, report(seqs=range(0, 2000, 2), agent_id="a"))
     assert ingest.accepted == 1000
-    assert len(ingest.inventory.records["web-1"].streams[0].runs) <= 64
+    assert len(ingest.streams["web-1"][0].runs) <= 64
 
 
 def test_without_numbers_a_repeat_has_the_same_time_and_values():
@@ -176,9 +180,9 @@ def test_the_config_names_and_places_hosts():
     rules = [{"match": "web-*", "group": "web", "labels": {"team": "shop"}}]
     ingest = new_ingest(hosts={"strip_domains": ["example.com"], "rules": rules})
     post(ingest, report("WEB-1.example.com", group="other", labels={"team": "own", "rack": "r1"}), only_host="web-1")
-    hosts = delivered(ingest).hosts
-    assert (hosts.names, hosts.groups) == (["web-1"], ["web"])
-    assert ingest.inventory.labels("web-1") == {"team": "shop", "rack": "r1"}
+    (table,) = delivered(ingest)
+    assert (table.hosts, table.groups) == (["web-1"], ["web"])
+    assert ingest._admission.labels("web-1") == {"team": "shop", "rack": "r1"}
 
 
 def test_a_bound_token_cannot_speak_for_another_host_even_to_say_goodbye():
@@ -193,29 +197,47 @@ def test_clones_are_told_from_restarts(agents, cloned):
     ingest = new_ingest()
     for seq, agent_id in enumerate(agents):
         post(ingest, report(seqs=[seq], agent_id=agent_id))
-    assert bool(ingest.inventory.clones(NOW)) == cloned
-    assert not ingest.inventory.clones(NOW + 60)
+    assert bool(ingest.clones(NOW)) == cloned
+    assert not ingest.clones(NOW + 60)
 
 
-@pytest.mark.parametrize(
-    ("limits", "extra", "reason"),
-    [
-        ({"hosts": 2}, report("c"), "too_many_hosts"),
-        ({"groups": 1}, report("a", {"x": 2}, group="new"), "too_many_groups"),
-        ({"features_per_group": 2}, report("a", {"y": 1, "z": 1}), "too_many_features"),
-        ({"series": 3}, report("a", {"y": 1}), "too_many_features"),
-        ({"series": 2}, report("c"), "too_many_hosts"),
-    ],
-)
-def test_limits_refuse_growth_and_spare_the_known_fleet(limits, extra, reason):
-    ingest = new_ingest(limits)
-    post(ingest, [report("a"), report("b")])
-    ingest.interval_done(ingest.capacity.groups, [])
-    refused = refusal(ingest, extra)
-    assert refused.reason == reason
-    assert f"server.limits.{next(iter(limits))}" in str(refused)
-    post(ingest, report("a", {"x": 3}))
-    assert ingest.accepted == 3
+def test_a_hosts_series_add_up_over_its_samples():
+    ingest = new_ingest({"features_per_host": 3})
+    post(ingest, [report(features={name: 1}) for name in "abc"])
+    assert refusal(ingest, report(features={"d": 1})).reason == "too_many_features"
+    post(ingest, report(features={"a": 2, "c": 2}))
+    assert ingest.accepted == 4
+
+
+def test_a_host_that_hops_between_groups_reaches_the_engine_in_its_last():
+    ingest = new_ingest({"groups": 2})
+    post(ingest, [report(features={"x": number}, group=f"group-{number}") for number in range(50)])
+    post(ingest, report("web-2"))
+    assert {group for table in delivered(ingest) for group in table.groups} == {"group-49", "default"}
+
+
+def test_one_host_cannot_spend_the_allowance_for_backlogs():
+    ingest = new_ingest({"backlog_values": 1000})
+    post(ingest, report("a", seqs=range(30), agent_id="a", timestamp=0))
+    assert refusal(ingest, report("a", seqs=range(30, 60), agent_id="a", timestamp=0)).reason == "overload"
+    post(ingest, report("b", seqs=range(30), agent_id="b", timestamp=0))
+    assert ingest.accepted == 60
+
+
+def test_one_host_cannot_swell_what_waits():
+    ingest, features = new_ingest(), {f"f{number}": 1 for number in range(992)}
+    with pytest.raises(Refusal, match="waiting"):
+        for start in range(0, 2000, 100):
+            post(ingest, report(features=features, seqs=range(start, start + 100), agent_id="a"))
+    post(ingest, report("web-2", seqs=range(5), agent_id="a"))
+    assert ingest.accepted == 1005
+
+
+def test_a_bound_token_has_only_so_many_bytes_read_in_an_interval():
+    ingest, junk = new_ingest(), b"x" * MAX_BODY
+    assert [refusal(ingest, junk, only_host="web-1").reason for _ in range(3)] == ["malformed"] * 2 + ["overload"]
+    ingest.renew_allowances()
+    post(ingest, report(), only_host="web-1")
 
 
 def test_backlogs_are_put_off_while_live_samples_pass():
@@ -226,7 +248,7 @@ def test_backlogs_are_put_off_while_live_samples_pass():
     assert 10 <= waits[0] < waits[1]
     assert ingest.delivery.excuses["b"] > NOW + waits[1]
     post(ingest, report("c"))
-    ingest.interval_done({}, [])
+    ingest.renew_allowances()
     post(ingest, backlog)
     assert ingest.accepted == 102
 
@@ -234,7 +256,7 @@ def test_backlogs_are_put_off_while_live_samples_pass():
 def test_a_flood_of_live_samples_is_put_off_and_starves_no_other_host():
     ingest = new_ingest({"series": 100})
     post(ingest, report("calm"), now=NOW - 10)
-    ingest.open_since = NOW - 5
+    ingest.renew_allowances()
     with suppress(Refusal):
         for seq in range(10_000):
             post(ingest, report(seqs=[seq], agent_id="a"))
@@ -247,8 +269,15 @@ def test_a_flood_of_live_samples_is_put_off_and_starves_no_other_host():
 def test_hosts_with_different_features_each_keep_their_own(fleet):
     ingest = new_ingest()
     post(ingest, [report(str(number), features) for number, features in enumerate(fleet)])
-    engine = delivered(ingest)
-    (batch,) = engine.groups["default"].inbox
-    for slot, row in zip(batch.slots, batch.values, strict=True):
-        kept = {name: value for name, value in zip(batch.features, row, strict=True) if not np.isnan(value)}
-        assert kept == fleet[int(engine.hosts.names[slot])]
+    assert features_by_host(delivered(ingest)) == {str(number): features for number, features in enumerate(fleet)}
+
+
+def test_hosts_with_devices_of_their_own_make_few_tables_and_no_wide_one():
+    ingest, common = new_ingest(), {f"f{number}": 1 for number in range(40)}
+    fleet = {f"web-{number}": common for number in range(1000)}
+    fleet |= {f"db-{n}": common | {f'used{{mountpoint="/{n}/{m}"}}': m for m in range(8)} for n in range(1000)}
+    post(ingest, [report(host, features) for host, features in fleet.items()])
+    tables = delivered(ingest)
+    assert features_by_host(tables) == fleet
+    assert len(tables) < 30
+    assert sum(table.values.size for table in tables) < 6 * sum(map(len, fleet.values()))
