@@ -7,6 +7,7 @@ is a number, none of which YAML's own guessing allows.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import count
 from typing import Any, NamedTuple
 
 import yaml
@@ -14,13 +15,13 @@ import yaml
 MAX_DEPTH = 32
 MAX_VALUES = 200_000  # with every alias expanded
 _NULLS = ("", "~", "null", "Null", "NULL")
-_PARSER = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
+_TAGS = (":str", ":int", ":float", ":bool", ":map", ":seq")
+_LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 
 
 class Node(NamedTuple):
     value: Any  # None, text, a list of nodes or a dict of them; from a flag, any object
     line: int | None  # None for what came from a flag
-    size: int = 1
 
 
 class ConfigError(Exception):
@@ -31,16 +32,17 @@ class ConfigError(Exception):
 
 def parse(content: bytes) -> Node:
     try:
-        events = yaml.parse(content, _PARSER)
-        composer = _Composer(events)
-        starts = (event for event in events if isinstance(event, yaml.NodeEvent))
-        documents = (node for event in starts if (node := composer.node(event, "", 0)).value is not None)
+        counter = count(1)
+        trees = (_convert(root, "", 0, counter) for root in yaml.compose_all(content, _LOADER))
+        documents = (tree for tree in trees if tree.value is not None)
         first, second = next(documents, Node(None, 1)), next(documents, None)
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, content) from None
     except yaml.reader.ReaderError as error:
         line = content[: error.position].count(b"\n") + 1
         raise ConfigError(f"unreadable text ({error.reason}); save the file as UTF-8", line) from None
+    except RecursionError:  # without libyaml
+        raise ConfigError(f"nested more than {MAX_DEPTH} levels deep", 1) from None
     if second:
         raise ConfigError("a second YAML document starts here; remove the --- above it", second.line)
     return first
@@ -65,59 +67,30 @@ def _syntax_error(error: yaml.MarkedYAMLError, content: bytes) -> ConfigError:
     return ConfigError(f"not valid YAML: {error.problem}{context}; {hint}", line)
 
 
-class _Composer:
-    def __init__(self, events: Iterator[Any]) -> None:
-        self._events = events
-        self._anchors: dict[str, Node] = {}
-        self._values = 0
-
-    def node(self, event: Any, path: str, depth: int) -> Node:
-        line, before = event.start_mark.line + 1, self._values
-        if depth > MAX_DEPTH:
-            raise ConfigError(f"nested more than {MAX_DEPTH} levels deep", line)
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self._anchors:
-                problem = f"*{event.anchor} names no earlier anchor; quote a pattern that starts with *"
-                raise ConfigError(problem, line, path)
-            self._count(self._anchors[event.anchor].size, line)
-            return self._anchors[event.anchor]
-        if event.tag and not event.tag.endswith((":str", ":int", ":float", ":bool", ":map", ":seq")):
-            raise ConfigError("YAML tags are not supported; quote a value that starts with !", line, path)
-        self._count(1, line)
-        value: Any
-        if isinstance(event, yaml.ScalarEvent):
-            value = None if event.implicit[0] and event.value in _NULLS else event.value
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self.node(item, f"{path}[{index}]", depth + 1) for index, item in enumerate(self._members())]
-        else:
-            value = self._mapping(path, depth + 1)
-        node = Node(value, line, self._values - before)
-        if event.anchor:
-            self._anchors[event.anchor] = node
-        return node
-
-    def _members(self) -> Iterator[Any]:
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            yield event
-
-    def _mapping(self, path: str, depth: int) -> dict[str, Node]:
-        entries: dict[str, Node] = {}
-        for event in self._members():
-            line = event.start_mark.line + 1
-            if not isinstance(event, yaml.ScalarEvent):
-                raise ConfigError("a key must be plain text; quote a value that starts with { or [", line, path)
-            key, where = event.value, child_path(path, event.value)
-            if key in entries:
-                raise ConfigError(f"already given on line {entries[key].line}; merge the two", line, where)
-            entries[key] = self.node(next(self._events), where, depth)._replace(line=line)
-        if merge := entries.pop("<<", None):
-            for source in merge.value if isinstance(merge.value, list) else [merge]:
-                if not isinstance(source.value, dict):
-                    raise ConfigError("<< merges sections, as in `<<: *defaults`", merge.line, path)
-                entries.update((key, node) for key, node in source.value.items() if key not in entries)
-        return entries
-
-    def _count(self, values: int, line: int) -> None:
-        self._values += values
-        if self._values > MAX_VALUES:
-            raise ConfigError(f"more than {MAX_VALUES:,} values, counting what aliases repeat", line)
+def _convert(node: yaml.Node, path: str, depth: int, counter: Iterator[int]) -> Node:
+    line = node.start_mark.line + 1
+    if depth > MAX_DEPTH:
+        raise ConfigError(f"nested more than {MAX_DEPTH} levels deep", line)
+    if next(counter) > MAX_VALUES:
+        raise ConfigError(f"more than {MAX_VALUES:,} values, counting what aliases repeat", line)
+    if not node.tag.endswith(_TAGS):
+        raise ConfigError("YAML tags are not supported; quote a value that starts with !", line, path)
+    if isinstance(node, yaml.ScalarNode):
+        return Node(None if not node.style and node.value in _NULLS else node.value, line)
+    if isinstance(node, yaml.SequenceNode):
+        return Node([_convert(item, f"{path}[{n}]", depth + 1, counter) for n, item in enumerate(node.value)], line)
+    entries: dict[str, Node] = {}
+    for key, item in node.value:
+        key_line = key.start_mark.line + 1
+        if not isinstance(key, yaml.ScalarNode):
+            raise ConfigError("a key must be plain text; quote a value that starts with { or [", key_line, path)
+        where = child_path(path, key.value)
+        if key.value in entries:
+            raise ConfigError(f"already given on line {entries[key.value].line}; merge the two", key_line, where)
+        entries[key.value] = _convert(item, where, depth + 1, counter)._replace(line=key_line)
+    if merge := entries.pop("<<", None):
+        for source in merge.value if isinstance(merge.value, list) else [merge]:
+            if not isinstance(source.value, dict):
+                raise ConfigError("<< merges sections, as in `<<: *defaults`", merge.line, path)
+            entries.update((key, item) for key, item in source.value.items() if key not in entries)
+    return Node(entries, line)

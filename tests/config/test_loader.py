@@ -91,12 +91,15 @@ groups:
         ("interval:\xa05s\nhosts: {}", "a no-break space"),
         ("hosts:\n  rules:\n    match: a", "2: hosts.rules: expected a list"),
         ("hosts:\n  rules:\n  - {match: a, group: a}\n  - match: b", "4: hosts.rules[1]: the rule sets nothing"),
-        ("hosts:\n  rules:\n  - match: *-db", "3: hosts.rules[0].match: *-db names no earlier anchor; quote"),
+        (
+            "hosts:\n  rules:\n  - match: *-db",
+            "3: not valid YAML: found undefined alias; check the indentation, and quote",
+        ),
         ("hosts:\n  rules:\n  - match: *.db", "quote a value that starts with *"),
         ("interval: {{ interval }}", "a key must be plain text"),
         ("interval: !!python/name:os.getcwd", "tags are not supported"),
         ("interval: 5s\n---\ninterval: 6s", "3: a second YAML document"),
-        ("a: &a [*a]", "names no earlier anchor"),
+        ("a: &a [*a]", "nested more than 32 levels"),
         ("groups: {'': {}}", "a group's name is empty"),
         (b"\n# caf\xe9\n", "2: unreadable text"),
         (
