@@ -4,11 +4,16 @@ BIN := .venv/bin
 PACKAGES := prometheus prometheus-alertmanager prometheus-node-exporter victoria-metrics haproxy stress-ng chromium \
 	systemd openssl git curl
 
-.PHONY: help run demo test lint format generate bench agent-bundle packages clean
+COMPATIBILITY_DIR ?= build/compatibility
+PYTHON_oldest := 3.11
+PYTHON_newest := 3.15
+MAIN_JOB := tests/acceptance/test_main_job.py tests/test_http_client.py tests/agent/test_textfiles.py
+
+.PHONY: help run demo test compatibility lint format generate bench agent-bundle packages clean
 .NOTPARALLEL:
 
 help: ## list the targets
-	@sed -n 's/^\([a-z-]*\):.*## /make \1\t/p' Makefile | expand -t 20
+	@sed -n 's/^\([a-z-]*\):.*## /make \1\t/p' Makefile | expand -t 21
 
 run: .venv/has-monitord ## monitor this machine, at http://127.0.0.1:9733 (flags in ARGS)
 	$(BIN)/monitord server --local --state-dir state $(or $(ARGS),--interval 5s)
@@ -18,6 +23,21 @@ demo: .venv/has-monitord ## show a simulated fleet with faults
 
 test: lint packages ## lint, types, import rules, doctests and tests (pytest's flags in ARGS)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --doctest-modules monitord benchmarks/measure.py tests $(ARGS)
+
+compatibility: compatibility-oldest compatibility-newest ## run the main job on the oldest and newest versions; needs micromamba
+
+# The oldest Python gets each library's lowest declared version, and the newest its latest.
+compatibility-%: $(COMPATIBILITY_DIR)/%/bin/pip packages
+	sed -n '/^dependencies/,/^]/s/ *"\(.*\)",/\1/p' pyproject.toml | sed '$(if $(filter oldest,$*),s/>=/==/)' \
+		> $(COMPATIBILITY_DIR)/$*.txt
+	$< install --quiet --disable-pip-version-check --upgrade --requirement $(COMPATIBILITY_DIR)/$*.txt \
+		hypothesis pytest pytest-timeout
+	CI=true PYTHONPATH=$(CURDIR) $(<D)/python -m pytest $(MAIN_JOB) $(ARGS)
+
+.PRECIOUS: $(COMPATIBILITY_DIR)/%/bin/pip
+$(COMPATIBILITY_DIR)/%/bin/pip:
+	micromamba create --quiet --yes --prefix $(abspath $(@D)/..) --override-channels --channel conda-forge \
+		python=$(PYTHON_$*) pip
 
 lint: .venv/has-dev ## lint, format, types and import rules only
 	$(BIN)/ruff check

@@ -17,7 +17,7 @@ from monitord import __version__
 from monitord.cli import COMMANDS
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
+PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.15")
 GLIBC_TAGS = ("manylinux2010", "manylinux2014", "manylinux_2_28")
 LIBRARIES = ("msgspec", "prometheus-client", "psutil", "PyYAML")
 SOURCES = (
