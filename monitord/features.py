@@ -8,6 +8,9 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 Direction = Literal["up", "down", "both"]
+# How a change shows harm. A symptom, such as latency or errors, does whenever it moves in its direction; a saturation,
+# which is a share of 1, when it is nearly full; a service, such as traffic, when it is lost.
+Harm = Literal["none", "symptom", "saturation", "service"]
 Transform = Literal["none", "log", "power", "yeo_johnson"]
 Unit = Literal["none", "ratio", "seconds", "bytes", "bytes_per_second", "per_second"]
 Names = Annotated[tuple[str, ...], Meta(min_length=1)]
@@ -45,6 +48,7 @@ class Feature(Struct, frozen=True):
     direction: Direction = "both"
     ratio: Ratio | None = None  # derived when a source has the inputs and not the feature
     enabled: bool = True
+    harm: Harm = "none"
 
     @property
     def definition(self) -> str:
@@ -52,13 +56,15 @@ class Feature(Struct, frozen=True):
         return repr((self.transform, self.offset, self.power, self.ratio))
 
 
-def _share(name: str, title: str, min_deviation: float, direction: Direction) -> Feature:
-    return Feature(name, title, "ratio", min_deviation=min_deviation, direction=direction)
+def _share(name: str, title: str, min_deviation: float, direction: Direction, harm: Harm = "none") -> Feature:
+    return Feature(name, title, "ratio", min_deviation=min_deviation, direction=direction, harm=harm)
 
 
-def _logged(name: str, title: str, unit: Unit, idle: float, min_deviation: float, direction: Direction) -> Feature:
+def _logged(
+    name: str, title: str, unit: Unit, idle: float, min_deviation: float, direction: Direction, harm: Harm = "none"
+) -> Feature:
     """Rates vary by factors, so they are modelled as logarithms; below `idle` a value is as good as 0."""
-    return Feature(name, title, unit, "log", idle, min_deviation=min_deviation, direction=direction)
+    return Feature(name, title, unit, "log", idle, min_deviation=min_deviation, direction=direction, harm=harm)
 
 
 CPU_NETWORK_RATIO = Ratio(
@@ -71,20 +77,20 @@ CPU_NETWORK_RATIO = Ratio(
 CATALOGUE = {
     feature.name: feature
     for feature in (
-        _share("cpu_busy_ratio", "CPU busy", 0.08, "both"),
-        _share("cpu_iowait_ratio", "CPU I/O wait", 0.03, "up"),
-        _share("cpu_steal_ratio", "CPU steal", 0.03, "up"),
+        _share("cpu_busy_ratio", "CPU busy", 0.08, "both", "saturation"),
+        _share("cpu_iowait_ratio", "CPU I/O wait", 0.03, "up", "symptom"),
+        _share("cpu_steal_ratio", "CPU steal", 0.03, "up", "symptom"),
         _logged("load_per_core", "load per core", "none", 0.2, 0.2, "up"),
-        _share("memory_used_ratio", "memory used", 0.03, "up"),
-        _logged("swap_bytes_per_second", "swap traffic", "bytes_per_second", 1e4, 1e5, "up"),
+        _share("memory_used_ratio", "memory used", 0.03, "up", "saturation"),
+        _logged("swap_bytes_per_second", "swap traffic", "bytes_per_second", 1e4, 1e5, "up", "symptom"),
         _logged("disk_accesses_per_second", "disk accesses", "per_second", 0.1, 5, "both"),
         _logged("disk_read_bytes_per_second", "disk reads", "bytes_per_second", 1e4, 7e4, "both"),
-        _logged("disk_write_bytes_per_second", "disk writes", "bytes_per_second", 50, 4e4, "both"),
-        _logged("disk_latency_seconds", "disk latency", "seconds", 0.0003, 0.0005, "up"),
-        _logged("network_receive_bytes_per_second", "network in", "bytes_per_second", 500, 5e4, "both"),
-        _logged("network_transmit_bytes_per_second", "network out", "bytes_per_second", 500, 1e4, "both"),
-        _logged("network_errors_per_second", "network errors", "per_second", 1, 1, "up"),
-        _logged("tcp_retransmits_per_second", "TCP retransmits", "per_second", 5, 5, "up"),
+        _logged("disk_write_bytes_per_second", "disk writes", "bytes_per_second", 50, 4e4, "both", "service"),
+        _logged("disk_latency_seconds", "disk latency", "seconds", 0.0003, 0.0005, "up", "symptom"),
+        _logged("network_receive_bytes_per_second", "network in", "bytes_per_second", 500, 5e4, "both", "service"),
+        _logged("network_transmit_bytes_per_second", "network out", "bytes_per_second", 500, 1e4, "both", "service"),
+        _logged("network_errors_per_second", "network errors", "per_second", 1, 1, "up", "symptom"),
+        _logged("tcp_retransmits_per_second", "TCP retransmits", "per_second", 5, 5, "up", "symptom"),
         _logged("context_switches_per_second", "context switches", "per_second", 100, 500, "both"),
         Feature(
             "cpu_network_ratio",

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct, structs
 
 from monitord.config.section import Section
 from monitord.durations import DAY, MINUTE, Duration
-from monitord.features import CATALOGUE, Direction, Feature, Ratio, Transform, Unit
+from monitord.features import CATALOGUE, Direction, Feature, Harm, Ratio, Transform, Unit
 
 ModelName = Literal["adaptive", "gaussian", "multivariate"]
 
@@ -47,6 +47,7 @@ class FeatureConfig(Section, frozen=True):
     power: Annotated[float, Meta(ge=-5, le=5)] | None = None
     min_deviation: Annotated[float, Meta(ge=0, le=1e30)] | None = None
     direction: Direction | None = None
+    harm: Harm | None = None
     ratio: Ratio | None = None
 
     def __post_init__(self) -> None:
