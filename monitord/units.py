@@ -8,6 +8,12 @@ from typing import Protocol
 from monitord.features import Feature, Unit
 
 GROUP_PREFIX = "Group:"  # a host's name has no capitals
+PEER_BASES = {
+    "behaviour": "chosen by their behaviour",
+    "name": "chosen by name, labels and size",
+    "group": "its whole group",
+    "none": "no peers: judged by its past alone",
+}
 _COUNTS = ((1.0, ""), (1e3, "k"), (1e6, "M"), (1e9, "G"), (1e12, "T"))
 _BYTES = tuple((size, f" {prefix}B") for size, prefix in _COUNTS)
 _SCALES: dict[Unit, tuple[tuple[float, str], ...]] = {

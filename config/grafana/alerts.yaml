@@ -149,8 +149,8 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: Many hosts of group {{ $labels.group }} changed together
-      description: '{{ $info := $values.B.Labels }}Group {{ $labels.group }} has been unlike its past{{ with index $info "since" }} since {{ . }}{{ end }}{{ with index $info "explanation" }}: {{ . }}{{ end }}'
+      summary: Hosts of group {{ $labels.group }} changed together
+      description: '{{ $info := $values.B.Labels }}Hosts of group {{ $labels.group }} have shared an incident{{ with index $info "since" }} since {{ . }}{{ end }}{{ with index $info "explanation" }}: {{ . }}{{ end }}'
       url: '{{ $info := $values.B.Labels }}{{ index $info "url" }}'
       runbook_url: '{{ $info := $values.B.Labels }}{{ with index $info "runbook_url" }}{{ . }}#monitordgroupevent{{ end }}'
     data:
@@ -163,7 +163,12 @@ groups:
         refId: A
         expr: |-
           group without (instance, job, replica, shard) (
-            (monitord_group_event or on (group) (last_over_time(monitord_group_event[10m]) and on (job, instance) up == 0)) == 1
+            (monitord_shared_incident_critical or on (incident) (last_over_time(monitord_shared_incident_critical[10m]) and on (job, instance) up == 0)) >= 0
+            unless on (job, instance, incident) (max_over_time(timestamp(monitord_shared_incident_critical)[10m:15s])
+              < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
+              and on (job, instance) up == 0)
+            unless on (job, instance, incident) (last_over_time(monitord_shared_incident_critical[10m])
+              and on (job, instance) up == 0 and on (group) monitord_group_event)
             unless on (job, instance, group) (sum by (job, instance, group) (monitord_hosts{state!="silent"}) == 0 and on (group) sum by (job, instance, group) (monitord_hosts{state!="silent"}) > 0)
           )
         instant: true
@@ -177,12 +182,22 @@ groups:
         refId: B
         expr: |-
           (group without (instance, job, replica, shard) (
-            (monitord_group_event or on (group) (last_over_time(monitord_group_event[10m]) and on (job, instance) up == 0)) == 1
+            (monitord_shared_incident_critical or on (incident) (last_over_time(monitord_shared_incident_critical[10m]) and on (job, instance) up == 0)) >= 0
+            unless on (job, instance, incident) (max_over_time(timestamp(monitord_shared_incident_critical)[10m:15s])
+              < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
+              and on (job, instance) up == 0)
+            unless on (job, instance, incident) (last_over_time(monitord_shared_incident_critical[10m])
+              and on (job, instance) up == 0 and on (group) monitord_group_event)
             unless on (job, instance, group) (sum by (job, instance, group) (monitord_hosts{state!="silent"}) == 0 and on (group) sum by (job, instance, group) (monitord_hosts{state!="silent"}) > 0)
           ))
-          * on (group) group_left (since, explanation, url, runbook_url) topk by (group) (1, monitord_group_event_info or on (group) last_over_time(monitord_group_event_info[10m]))
-          or on (group) (group without (instance, job, replica, shard) (
-            (monitord_group_event or on (group) (last_over_time(monitord_group_event[10m]) and on (job, instance) up == 0)) == 1
+          * on (incident) group_left (since, explanation, url, runbook_url) topk by (incident) (1, monitord_shared_incident_info or on (incident) last_over_time(monitord_shared_incident_info[10m]))
+          or on (incident) (group without (instance, job, replica, shard) (
+            (monitord_shared_incident_critical or on (incident) (last_over_time(monitord_shared_incident_critical[10m]) and on (job, instance) up == 0)) >= 0
+            unless on (job, instance, incident) (max_over_time(timestamp(monitord_shared_incident_critical)[10m:15s])
+              < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
+              and on (job, instance) up == 0)
+            unless on (job, instance, incident) (last_over_time(monitord_shared_incident_critical[10m])
+              and on (job, instance) up == 0 and on (group) monitord_group_event)
             unless on (job, instance, group) (sum by (job, instance, group) (monitord_hosts{state!="silent"}) == 0 and on (group) sum by (job, instance, group) (monitord_hosts{state!="silent"}) > 0)
           ))
         instant: true
@@ -205,8 +220,8 @@ groups:
     labels:
       severity: critical
     annotations:
-      summary: Many hosts of group {{ $labels.group }} changed together, some critically
-      description: '{{ $info := $values.B.Labels }}Group {{ $labels.group }} has critical hosts, and has been unlike its past{{ with index $info "since" }} since {{ . }}{{ end }}{{ with index $info "explanation" }}: {{ . }}{{ end }}'
+      summary: Hosts of group {{ $labels.group }} changed together, critically
+      description: '{{ $info := $values.B.Labels }}Hosts of group {{ $labels.group }} have shared a critical incident{{ with index $info "since" }} since {{ . }}{{ end }}{{ with index $info "explanation" }}: {{ . }}{{ end }}'
       url: '{{ $info := $values.B.Labels }}{{ index $info "url" }}'
       runbook_url: '{{ $info := $values.B.Labels }}{{ with index $info "runbook_url" }}{{ . }}#monitordgroupeventcritical{{ end }}'
     data:
@@ -219,17 +234,13 @@ groups:
         refId: A
         expr: |-
           group without (instance, job, replica, shard) (
-            (monitord_group_event or on (group) (last_over_time(monitord_group_event[10m]) and on (job, instance) up == 0)) == 1
-            and on (job, instance, group) (
-              (monitord_host_critical or on (host) (last_over_time(monitord_host_critical[10m]) and on (job, instance) up == 0)) == 1
-              unless on (job, instance, host) (max_over_time(timestamp(monitord_host_critical)[10m:15s])
-                < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
-                and on (job, instance) up == 0)
-              unless on (job, instance, host) (last_over_time(monitord_host_critical[10m])
-                and on (job, instance) up == 0 and on (group) monitord_group_event)
-              and on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
-              unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
-            )
+            (monitord_shared_incident_critical or on (incident) (last_over_time(monitord_shared_incident_critical[10m]) and on (job, instance) up == 0)) == 1
+            unless on (job, instance, incident) (max_over_time(timestamp(monitord_shared_incident_critical)[10m:15s])
+              < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
+              and on (job, instance) up == 0)
+            unless on (job, instance, incident) (last_over_time(monitord_shared_incident_critical[10m])
+              and on (job, instance) up == 0 and on (group) monitord_group_event)
+            unless on (job, instance, group) (sum by (job, instance, group) (monitord_hosts{state!="silent"}) == 0 and on (group) sum by (job, instance, group) (monitord_hosts{state!="silent"}) > 0)
           )
         instant: true
         range: false
@@ -242,31 +253,23 @@ groups:
         refId: B
         expr: |-
           (group without (instance, job, replica, shard) (
-            (monitord_group_event or on (group) (last_over_time(monitord_group_event[10m]) and on (job, instance) up == 0)) == 1
-            and on (job, instance, group) (
-              (monitord_host_critical or on (host) (last_over_time(monitord_host_critical[10m]) and on (job, instance) up == 0)) == 1
-              unless on (job, instance, host) (max_over_time(timestamp(monitord_host_critical)[10m:15s])
-                < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
-                and on (job, instance) up == 0)
-              unless on (job, instance, host) (last_over_time(monitord_host_critical[10m])
-                and on (job, instance) up == 0 and on (group) monitord_group_event)
-              and on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
-              unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
-            )
+            (monitord_shared_incident_critical or on (incident) (last_over_time(monitord_shared_incident_critical[10m]) and on (job, instance) up == 0)) == 1
+            unless on (job, instance, incident) (max_over_time(timestamp(monitord_shared_incident_critical)[10m:15s])
+              < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
+              and on (job, instance) up == 0)
+            unless on (job, instance, incident) (last_over_time(monitord_shared_incident_critical[10m])
+              and on (job, instance) up == 0 and on (group) monitord_group_event)
+            unless on (job, instance, group) (sum by (job, instance, group) (monitord_hosts{state!="silent"}) == 0 and on (group) sum by (job, instance, group) (monitord_hosts{state!="silent"}) > 0)
           ))
-          * on (group) group_left (since, explanation, url, runbook_url) topk by (group) (1, monitord_group_event_info or on (group) last_over_time(monitord_group_event_info[10m]))
-          or on (group) (group without (instance, job, replica, shard) (
-            (monitord_group_event or on (group) (last_over_time(monitord_group_event[10m]) and on (job, instance) up == 0)) == 1
-            and on (job, instance, group) (
-              (monitord_host_critical or on (host) (last_over_time(monitord_host_critical[10m]) and on (job, instance) up == 0)) == 1
-              unless on (job, instance, host) (max_over_time(timestamp(monitord_host_critical)[10m:15s])
-                < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
-                and on (job, instance) up == 0)
-              unless on (job, instance, host) (last_over_time(monitord_host_critical[10m])
-                and on (job, instance) up == 0 and on (group) monitord_group_event)
-              and on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
-              unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
-            )
+          * on (incident) group_left (since, explanation, url, runbook_url) topk by (incident) (1, monitord_shared_incident_info or on (incident) last_over_time(monitord_shared_incident_info[10m]))
+          or on (incident) (group without (instance, job, replica, shard) (
+            (monitord_shared_incident_critical or on (incident) (last_over_time(monitord_shared_incident_critical[10m]) and on (job, instance) up == 0)) == 1
+            unless on (job, instance, incident) (max_over_time(timestamp(monitord_shared_incident_critical)[10m:15s])
+              < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
+              and on (job, instance) up == 0)
+            unless on (job, instance, incident) (last_over_time(monitord_shared_incident_critical[10m])
+              and on (job, instance) up == 0 and on (group) monitord_group_event)
+            unless on (job, instance, group) (sum by (job, instance, group) (monitord_hosts{state!="silent"}) == 0 and on (group) sum by (job, instance, group) (monitord_hosts{state!="silent"}) > 0)
           ))
         instant: true
         range: false

@@ -24,7 +24,7 @@ inhibit_rules:
     equal: [host]
   - source_matchers: ['alertname="MonitordGroupEventCritical"']
     target_matchers: ['alertname="MonitordGroupEvent"']
-    equal: [group]
+    equal: [incident]
 
 receivers:
   - name: tickets

@@ -41,40 +41,41 @@ groups:
   - alert: MonitordGroupEvent
     expr: |-
       group without (instance, job, replica, shard) (
-        (monitord_group_event or on (group) (last_over_time(monitord_group_event[10m]) and on (job, instance) up == 0)) == 1
+        (monitord_shared_incident_critical or on (incident) (last_over_time(monitord_shared_incident_critical[10m]) and on (job, instance) up == 0)) >= 0
+        unless on (job, instance, incident) (max_over_time(timestamp(monitord_shared_incident_critical)[10m:15s])
+          < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
+          and on (job, instance) up == 0)
+        unless on (job, instance, incident) (last_over_time(monitord_shared_incident_critical[10m])
+          and on (job, instance) up == 0 and on (group) monitord_group_event)
         unless on (job, instance, group) (sum by (job, instance, group) (monitord_hosts{state!="silent"}) == 0 and on (group) sum by (job, instance, group) (monitord_hosts{state!="silent"}) > 0)
       )
     for: 30s
     labels:
       severity: warning
     annotations:
-      summary: Many hosts of group {{ $labels.group }} changed together
-      description: '{{ $info := $labels }}{{ range printf `topk by (group) (1, monitord_group_event_info{group=%[1]q} or on (group) last_over_time(monitord_group_event_info{group=%[1]q}[10m]))` $labels.group | query }}{{ $info = .Labels }}{{ end }}Group {{ $labels.group }} has been unlike its past{{ with index $info "since" }} since {{ . }}{{ end }}{{ with index $info "explanation" }}: {{ . }}{{ end }}'
-      url: '{{ $info := $labels }}{{ range printf `topk by (group) (1, monitord_group_event_info{group=%[1]q} or on (group) last_over_time(monitord_group_event_info{group=%[1]q}[10m]))` $labels.group | query }}{{ $info = .Labels }}{{ end }}{{ index $info "url" }}'
-      runbook_url: '{{ $info := $labels }}{{ range printf `topk by (group) (1, monitord_group_event_info{group=%[1]q} or on (group) last_over_time(monitord_group_event_info{group=%[1]q}[10m]))` $labels.group | query }}{{ $info = .Labels }}{{ end }}{{ with index $info "runbook_url" }}{{ . }}#monitordgroupevent{{ end }}'
+      summary: Hosts of group {{ $labels.group }} changed together
+      description: '{{ $info := $labels }}{{ range printf `topk by (incident) (1, monitord_shared_incident_info{incident=%[1]q} or on (incident) last_over_time(monitord_shared_incident_info{incident=%[1]q}[10m]))` $labels.incident | query }}{{ $info = .Labels }}{{ end }}Hosts of group {{ $labels.group }} have shared an incident{{ with index $info "since" }} since {{ . }}{{ end }}{{ with index $info "explanation" }}: {{ . }}{{ end }}'
+      url: '{{ $info := $labels }}{{ range printf `topk by (incident) (1, monitord_shared_incident_info{incident=%[1]q} or on (incident) last_over_time(monitord_shared_incident_info{incident=%[1]q}[10m]))` $labels.incident | query }}{{ $info = .Labels }}{{ end }}{{ index $info "url" }}'
+      runbook_url: '{{ $info := $labels }}{{ range printf `topk by (incident) (1, monitord_shared_incident_info{incident=%[1]q} or on (incident) last_over_time(monitord_shared_incident_info{incident=%[1]q}[10m]))` $labels.incident | query }}{{ $info = .Labels }}{{ end }}{{ with index $info "runbook_url" }}{{ . }}#monitordgroupevent{{ end }}'
   - alert: MonitordGroupEventCritical
     expr: |-
       group without (instance, job, replica, shard) (
-        (monitord_group_event or on (group) (last_over_time(monitord_group_event[10m]) and on (job, instance) up == 0)) == 1
-        and on (job, instance, group) (
-          (monitord_host_critical or on (host) (last_over_time(monitord_host_critical[10m]) and on (job, instance) up == 0)) == 1
-          unless on (job, instance, host) (max_over_time(timestamp(monitord_host_critical)[10m:15s])
-            < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
-            and on (job, instance) up == 0)
-          unless on (job, instance, host) (last_over_time(monitord_host_critical[10m])
-            and on (job, instance) up == 0 and on (group) monitord_group_event)
-          and on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
-          unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
-        )
+        (monitord_shared_incident_critical or on (incident) (last_over_time(monitord_shared_incident_critical[10m]) and on (job, instance) up == 0)) == 1
+        unless on (job, instance, incident) (max_over_time(timestamp(monitord_shared_incident_critical)[10m:15s])
+          < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
+          and on (job, instance) up == 0)
+        unless on (job, instance, incident) (last_over_time(monitord_shared_incident_critical[10m])
+          and on (job, instance) up == 0 and on (group) monitord_group_event)
+        unless on (job, instance, group) (sum by (job, instance, group) (monitord_hosts{state!="silent"}) == 0 and on (group) sum by (job, instance, group) (monitord_hosts{state!="silent"}) > 0)
       )
     for: 30s
     labels:
       severity: critical
     annotations:
-      summary: Many hosts of group {{ $labels.group }} changed together, some critically
-      description: '{{ $info := $labels }}{{ range printf `topk by (group) (1, monitord_group_event_info{group=%[1]q} or on (group) last_over_time(monitord_group_event_info{group=%[1]q}[10m]))` $labels.group | query }}{{ $info = .Labels }}{{ end }}Group {{ $labels.group }} has critical hosts, and has been unlike its past{{ with index $info "since" }} since {{ . }}{{ end }}{{ with index $info "explanation" }}: {{ . }}{{ end }}'
-      url: '{{ $info := $labels }}{{ range printf `topk by (group) (1, monitord_group_event_info{group=%[1]q} or on (group) last_over_time(monitord_group_event_info{group=%[1]q}[10m]))` $labels.group | query }}{{ $info = .Labels }}{{ end }}{{ index $info "url" }}'
-      runbook_url: '{{ $info := $labels }}{{ range printf `topk by (group) (1, monitord_group_event_info{group=%[1]q} or on (group) last_over_time(monitord_group_event_info{group=%[1]q}[10m]))` $labels.group | query }}{{ $info = .Labels }}{{ end }}{{ with index $info "runbook_url" }}{{ . }}#monitordgroupeventcritical{{ end }}'
+      summary: Hosts of group {{ $labels.group }} changed together, critically
+      description: '{{ $info := $labels }}{{ range printf `topk by (incident) (1, monitord_shared_incident_info{incident=%[1]q} or on (incident) last_over_time(monitord_shared_incident_info{incident=%[1]q}[10m]))` $labels.incident | query }}{{ $info = .Labels }}{{ end }}Hosts of group {{ $labels.group }} have shared a critical incident{{ with index $info "since" }} since {{ . }}{{ end }}{{ with index $info "explanation" }}: {{ . }}{{ end }}'
+      url: '{{ $info := $labels }}{{ range printf `topk by (incident) (1, monitord_shared_incident_info{incident=%[1]q} or on (incident) last_over_time(monitord_shared_incident_info{incident=%[1]q}[10m]))` $labels.incident | query }}{{ $info = .Labels }}{{ end }}{{ index $info "url" }}'
+      runbook_url: '{{ $info := $labels }}{{ range printf `topk by (incident) (1, monitord_shared_incident_info{incident=%[1]q} or on (incident) last_over_time(monitord_shared_incident_info{incident=%[1]q}[10m]))` $labels.incident | query }}{{ $info = .Labels }}{{ end }}{{ with index $info "runbook_url" }}{{ . }}#monitordgroupeventcritical{{ end }}'
   - alert: MonitordHostSilent
     expr: |-
       group without (instance, job, replica, shard) (

@@ -6,7 +6,7 @@ from monitord.cli import remote
 from monitord.cli.remote import Json
 from monitord.cli.terminal import standing, target_words
 from monitord.tables import printable, table
-from monitord.units import digits_apart, format_score, format_time, format_value
+from monitord.units import PEER_BASES, digits_apart, format_score, format_time, format_value
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,20 +28,31 @@ def _render(detail: Json) -> str:
     lines += [f"  {reason}" for reason in host["reasons"]]
     lines.append(
         f"Score {format_score(host['score'])}, where 1 is the threshold; "
-        f"log p(x) {format_value(host['log_p'], digits=3)}; {detail['model']} model"
+        f"log p(x) {format_value(host['log_p'], digits=3)}, log ε {format_value(host['log_epsilon'], digits=3)}; "
+        f"{detail['model']} model"
     )
     if host["incident"]:
         lines.append(f"Incident {host['incident']}, since {format_time(host['since'])}")
     if event:
-        lines.append(f"Its group has an open event: {event['explanation']}")
+        lines.append(f"Part of the shared incident {event['incident']}: {event['explanation']}")
     lines += [
         f"Maintenance of {target_words(window['target'])}: {window['reason']}" for window in detail["maintenance"]
     ]
     heads = ["FEATURE", ">NOW", ">USUALLY", "EXPECTED", ">PEERS", ">SHARE"]
     blocks = ["\n".join(map(printable, lines)), table(heads, map(_row, detail["features"]))]
-    if similar := [f"{other['host']['host']} ({other['host']['state']})" for other in detail["similar"]]:
-        blocks.append(printable(f"Most like it now: {', '.join(similar)}"))
-    return "\n\n".join(blocks)
+    return "\n\n".join([*blocks, printable(_peers(detail))])
+
+
+def _peers(detail: Json) -> str:
+    basis, listed = detail["peers"]["basis"], detail["peers"]["hosts"]
+    if basis == "none":
+        return PEER_BASES[basis].capitalize()
+    states = {other["host"]["host"]: other["host"]["state"] for other in detail["similar"]}
+    if listed:
+        peers = (f"{peer['host']} ({peer['likeness']:.0%} alike, {states[peer['host']]})" for peer in listed)
+        return f"Peers, {PEER_BASES[basis]}: {', '.join(peers)}"
+    similar = ", ".join(f"{host} ({state})" for host, state in states.items())
+    return f"Peers: {PEER_BASES[basis]}" + (f". Most like it now: {similar}" if similar else "")
 
 
 def _row(feature: Json) -> list[str]:

@@ -9,7 +9,7 @@ from monitord.durations import format_duration
 from monitord.tables import printable, table
 from monitord.units import format_score
 
-STATES = ("critical", "anomalous", "silent", "learning", "maintenance", "normal")
+STATES = ("critical", "anomalous", "silent", "learning", "maintenance", "settling", "normal")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,7 +41,7 @@ def _render(fleet: Json) -> str:
     lines += [f"Storage: {problem}" for problem in fleet["problems"]]
     for event in fleet["group_events"]:
         lines.append(
-            f"Group event in {event['group']} for {format_duration(now - event['since'])}: {event['explanation']}"
+            f"Shared incident in {event['group']} for {format_duration(now - event['since'])}: {event['explanation']}"
         )
     blocks = ["\n".join(printable(line) for line in lines if line)]
     if fleet["hosts"]:

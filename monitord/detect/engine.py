@@ -258,7 +258,7 @@ class Engine:
         names = self.series.numbers(group.schema.definitions)
         leading = np.where(np.isnan(block.score), -1, names[block.leading])
         judged = block.seen, block.log_p, block.log_epsilon, block.score, block.alert, block.critical, leading
-        return Results(block.times, block.slots, *judged, block.incident, *self.series.take(group, block.values), block)
+        return Results(block.times, block.slots, *judged, block.incident, *self.series.take(group, block.values))
 
     def _slots(self, names: Iterable[str]) -> Ints:
         return np.array(sorted({self.hosts.slots[name] for name in names if name in self.hosts.slots}), np.intp)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,9 @@ class Status(IntEnum):
     SILENT = 4  # keeps its flags: a sick host that dies has not recovered
     MAINTENANCE = 5
     SETTLING = 6  # known, but not judged just now: after a boot or maintenance, or while only a backlog arrives
+
+
+NOT_JUDGED = (Status.SILENT, Status.MAINTENANCE, Status.SETTLING)  # their latest score is out of date
 
 
 class Event(NamedTuple):
@@ -109,7 +112,6 @@ class Results:
     incident: Ints  # [T, H]; 0 where not flagged, and equal on all rows that people are told of as one
     series: Ints  # [S], the ids of these hosts' series
     values: Floats  # [T, S], the intervals' averages in their own units, derived ones included
-    block: Any = None
 
 
 def rounded(log_p: Floats, log_epsilon: Floats, score: Floats) -> tuple[Floats, Floats, Floats]:

@@ -15,7 +15,6 @@ from monitord.server.incidents.actions import Actions
 from monitord.server.incidents.records import Records
 from monitord.server.storage.database import StorageError
 from monitord.server.ui.api import Api
-from monitord.server.ui.history import History
 from monitord.server.ui.history_file import HistoryFile
 from monitord.server.ui.pages import Pages
 
@@ -30,15 +29,15 @@ class Operations(Extension):
         self._records = Records(daemon)
         self._records.database.refuse_newer()
         self._actions = Actions(daemon, self._records.database)
-        self._history, self._history_file = History(), HistoryFile(daemon.state_dir)
+        self._history_file = HistoryFile(daemon.state_dir)
         self._engine: Engine | None = None  # for `close`
         self._api = Api(daemon, self._actions, self._records)
-        self._pages = Pages(self._api, self._history)
+        self._pages = Pages(self._api)
         self._chores: asyncio.Task[None] | None = None
 
     def restore(self, engine: Engine, state: State | None) -> None:
         self._engine = engine
-        self._history_file.load(self._history, engine)
+        self._pages.history = self._history_file.load(engine)
         self._actions.restore(engine, state)
         with suppress(StorageError):
             self._records.tracker.flush()
@@ -57,19 +56,16 @@ class Operations(Extension):
         await (self._chores or self._tend())
 
     def on_results(self, engine: Engine, results: Results) -> None:
-        verdicts = results.block
-        self._history.add(engine, verdicts, self.daemon.now())
+        self._pages.history.add(engine, results, self.daemon.now())
         if engine.config.operations.record_samples:
-            self._records.recorder.add(engine, verdicts)
+            self._records.recorder.add(engine, results)
 
     def on_events(self, engine: Engine, events: Sequence[Event]) -> None:
         self._records.tracker.note(self._actions.settle(engine, events))
-        for event in events:
-            if event.kind == "removed":
-                self._history.remove(event.slot, event.time)
+        self._pages.history.remove([event.slot for event in events if event.kind == "removed"])
 
     def on_interval(self, engine: Engine, now: float) -> None:
-        self._history.keep_groups(engine.groups)
+        self._pages.history.compact(engine, now)
         self._records.tracker.review(engine, now)
 
     def state(self, engine: Engine) -> State:
@@ -88,7 +84,7 @@ class Operations(Extension):
     def close(self) -> None:
         self._records.tend()
         if self._engine:
-            self._history_file.save(self._history, self._engine)
+            self._history_file.save(self._pages.history, self._engine)
 
     async def _tend(self) -> None:
         while True:

@@ -102,7 +102,7 @@ class Scorer:
 
     def render(self, links: Links, now: float) -> None:
         if self.body_is_stale:
-            self.body = [*self._hosts.render(self.engine.hosts), *self._alerts.render(self.engine, links, now)]
+            self.body = [*self._hosts.render(self.engine), *self._alerts.render(self.engine, links, now)]
             self.body_is_stale = False
 
     def load(self) -> dict[str, Streams]:

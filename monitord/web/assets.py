@@ -30,3 +30,8 @@ def host_page(host: str) -> str:
 
 def group_page(group: str) -> str:
     return f"group?{urlencode({'name': group})}"
+
+
+def incident_page(incident: str) -> str:
+    """For a shared incident."""
+    return f"incident?{urlencode({'id': incident})}"

@@ -28,8 +28,10 @@ def host(labels=(), **series):
     return {named(f"monitord_host_{name}", A | WEB_1 | dict(labels)): values for name, values in series.items()}
 
 
-def group_event(values):
-    return {named("monitord_group_event", A | {"group": "web"}): values}
+def shared(critical, incident="Group:web@1", labels=()):
+    return {
+        named("monitord_shared_incident_critical", A | {"group": "web", "incident": incident} | dict(labels)): critical
+    }
 
 
 def firing(minute, *alerts):
@@ -52,7 +54,8 @@ def check(folder, series, rules=RULES, **tests):
 
 
 ANOMALOUS, CRITICAL, SILENT = ("HostAnomalous", WEB_1), ("HostCritical", WEB_1), ("HostSilent", WEB_1)
-EVENT, CRITICAL_EVENT = ("GroupEvent", {"group": "web"}), ("GroupEventCritical", {"group": "web"})
+FIRST, SECOND = ({"group": "web", "incident": f"Group:web@{number}"} for number in (1, 2))
+EVENT, CRITICAL_EVENT = ("GroupEvent", FIRST), ("GroupEventCritical", FIRST)
 ON_B = {"instance": "b", "replica": "b"}
 STORIES = {
     "a host turns anomalous, then critical, then recovers": (
@@ -97,20 +100,38 @@ STORIES = {
         daemon() | host(up="0x30") | host({"state": "maintenance"}, state="1x9 stale"),
         [firing(9), firing(12, SILENT)],
     ),
-    "a group event folds its members, and pages once when they turn critical": (
+    "a shared incident folds its members, and pages once when it turns critical": (
         daemon()
-        | group_event("1x30")
+        | shared("0x4 1x25")
         | host(anomalous="1x30", folded="1x30", critical="0x4 1x25")
         | host({"host": "web-2"}, anomalous="1x30", folded="1x30", critical="0x4 1x25"),
         [firing(3, EVENT), firing(8, EVENT, CRITICAL_EVENT)],
     ),
     "a host that was sick before the event keeps its own alerts": (
-        daemon() | group_event("0x9 1x20") | host(anomalous="1x30", folded="0x30", critical="1x30"),
+        daemon() | shared("_x9 0x20") | host(anomalous="1x30", folded="0x30", critical="1x30"),
         [firing(15, ANOMALOUS, CRITICAL, EVENT)],
+    ),
+    "each of a group's shared incidents is told, and ends, by itself": (
+        daemon() | shared("0x9 stale") | shared("_x5 1x25", SECOND["incident"]),
+        [
+            firing(3, EVENT),
+            firing(8, EVENT, ("GroupEvent", SECOND), ("GroupEventCritical", SECOND)),
+            firing(11, ("GroupEvent", SECOND), ("GroupEventCritical", SECOND)),
+        ],
+    ),
+    "a restart holds a shared incident, and revives none": (
+        daemon(up="1x4 0x25", interval_seconds="10x4 stale")
+        | shared("0x4 stale")
+        | shared("1 1 stale", SECOND["incident"]),
+        [firing(8, EVENT, ("Down", A))],
+    ),
+    "replicas raise a shared incident once": (
+        daemon() | daemon("b") | shared("0x30") | shared("0x30", labels=ON_B),
+        [firing(3, EVENT)],
     ),
     "an event left behind on another shard is over": (
         daemon()
-        | group_event("1x30")
+        | shared("0x30")
         | {named("monitord_hosts", A | {"group": "web", "state": "anomalous"}): "9x4 0x25"}
         | {named("monitord_hosts", A | ON_B | {"group": "web", "state": "normal"}): "9x30"},
         [firing(4, EVENT), firing(5)],

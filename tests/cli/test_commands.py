@@ -78,12 +78,18 @@ def test_a_pattern_forgets_only_silent_hosts(site):
     assert unknown.returncode == 2 and "host db-7 is not known; did you mean" in unknown.stderr
 
 
-def test_a_group_event_is_one_incident_and_is_accepted_as_one(site):
+def test_a_shared_incident_is_one_and_is_accepted_as_one(site):
     site.fall_sick(*(f"web-{number}" for number in range(1, 21)))
     (event,) = site.json("status")["group_events"]
     assert event["explanation"] == "20 of 20 hosts, mostly disk latency"
     assert site.run("verdict", event["incident"], "real").returncode == 0
-    assert site.run("accept", "--group", "web").returncode == 0
+    assert event["incident"] in site.run("explain", "web-1").stdout
+    assert "web-20" in site.daemon.request(f"/incident?id={event['incident']}").text
+    assert site.run("accept", "--incident", event["incident"], "--group", "db").returncode == 2
+    assert "20 hosts" in site.run("accept", "--incident", event["incident"]).stdout
+    assert "no open shared incident" in site.run("accept", "--incident", event["incident"]).stderr
+    ended = site.daemon.request(f"/incident?id={event['incident']}")
+    assert (ended.status, ended.headers["Location"]) == (302, "incidents?group=web")
     assert site.incidents("open=true") == []
     assert [(i["verdict"], i["outcome"]) for i in site.incidents() if i["host"] is None] == [("real", "accepted")]
 

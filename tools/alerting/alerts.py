@@ -10,11 +10,12 @@ from tools.alerting.promql import (
     CRITICAL,
     FLAGGED,
     FOLDED,
-    GROUP_EVENT,
     GROUP_NOT_MOVED,
     HOLD,
     NOT_MOVED,
     NOT_WARMING,
+    SHARED,
+    SHARED_CRITICAL,
     TARGETS,
     held,
     merged,
@@ -52,7 +53,7 @@ class Alert(NamedTuple):
 
 HOST_INFO = Info("monitord_host_alert_info", "host", 'alert="anomalous"')
 SILENCE_INFO = Info("monitord_host_alert_info", "host", 'alert="silent"')
-GROUP_INFO = Info("monitord_group_event_info", "group")
+SHARED_INFO = Info("monitord_shared_incident_info", "incident")
 DAEMON_INFO = Info("monitord_info", "instance", memory="1d")
 ANY_DAEMON_INFO = Info("monitord_info", memory="1d")
 
@@ -101,33 +102,28 @@ ALERTS = (
         name="MonitordGroupEvent",
         severity=TICKET,
         wait="30s",
-        expression=merged(GROUP_EVENT, GROUP_NOT_MOVED),
-        info=GROUP_INFO,
-        summary=f"Many hosts of group {GROUP} changed together",
-        description=f"Group {GROUP} has been unlike its past{WHY}",
-        meaning="Many hosts of one group changed at once. This alert stands in for theirs.",
+        expression=merged(*SHARED, GROUP_NOT_MOVED),
+        info=SHARED_INFO,
+        summary=f"Hosts of group {GROUP} changed together",
+        description=f"Hosts of group {GROUP} have shared an incident{WHY}",
+        meaning="A shared incident: several hosts changed together. This alert stands in for theirs.",
         steps=(
             "Look for a shared cause: a release, a shift in traffic, a switch, storage or another dependency.",
-            "`monitord status` lists the members, which keep their own scores.",
-            "If the change is meant to last, accept it for the whole group with `monitord accept`.",
+            "The alert's link lists the members, which keep their own scores.",
+            "If the change is meant to last, run `monitord accept --incident ID`.",
         ),
     ),
     Alert(
         name="MonitordGroupEventCritical",
         severity=PAGE,
         wait="30s",
-        expression=merged(
-            GROUP_EVENT,
-            "and on (job, instance, group) (",
-            *(f"  {line}" for line in (*CRITICAL, f"and {FOLDED}", NOT_MOVED)),
-            ")",
-        ),
-        info=GROUP_INFO,
-        summary=f"Many hosts of group {GROUP} changed together, some critically",
-        description=f"Group {GROUP} has critical hosts, and has been unlike its past{WHY}",
-        meaning="A group event includes critical hosts. It pages once, in place of a page for each.",
+        expression=merged(*SHARED_CRITICAL, GROUP_NOT_MOVED),
+        info=SHARED_INFO,
+        summary=f"Hosts of group {GROUP} changed together, critically",
+        description=f"Hosts of group {GROUP} have shared a critical incident{WHY}",
+        meaning="A shared incident does harm. It pages once, in place of a page for each member.",
         steps=(
-            "Check the group's service first; if a release is under way, consider rolling it back.",
+            "Check the members' service first; if a release is under way, consider rolling it back.",
             "Go on as for `MonitordGroupEvent`.",
         ),
     ),

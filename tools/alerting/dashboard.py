@@ -7,7 +7,14 @@ Json = dict[str, Any]
 DATASOURCE = {"type": "prometheus", "uid": "${datasource}"}
 GRID_WIDTH = 24
 GROUPS, HOST = 'group=~"$group"', 'host="$host"'
-STATE_COLOURS = {"anomalous": "red", "silent": "orange", "learning": "blue", "maintenance": "purple", "normal": "green"}
+STATE_COLOURS = {
+    "anomalous": "red",
+    "silent": "orange",
+    "learning": "blue",
+    "maintenance": "purple",
+    "settling": "light-blue",
+    "normal": "green",
+}
 # Replicas report the same hosts, so fleet figures take a maximum before they are summed.
 HOSTS_BY_STATE = f"max by (group, state) (monitord_hosts{{{GROUPS}}})"
 HOST_LINK = {
@@ -49,12 +56,13 @@ def _fleet() -> list[Json]:
     ]
     scores = f"max by (host, group) (monitord_host_anomaly_score{{{GROUPS}}} > -Inf)"
     alerts = f"topk by (host, alert) (1, monitord_host_alert_info{{{GROUPS}}})"
+    shared = f"topk by (incident) (1, monitord_shared_incident_info{{{GROUPS}}})"
     colours = [
         _override(state, "color", {"mode": "fixed", "fixedColor": colour}) for state, colour in STATE_COLOURS.items()
     ]
     return [
         *counts,
-        _stat("Group events", f"sum(max by (group) (monitord_group_event{{{GROUPS}}}))", "red"),
+        _table("Shared incidents", 24, shared, ["incident", "group", "since", "explanation"], "since"),
         _table("Flagged and silent hosts", 24, alerts, ["host", "group", "alert", "since", "explanation"], "since"),
         _table("Highest scores (1 is the threshold)", 10, f"topk(20, {scores})", ["host", "group", "Value"], "Value"),
         _graph("Hosts by state", 14, {"{{state}}": f"sum by (state) ({HOSTS_BY_STATE})"}, overrides=colours),
@@ -68,13 +76,18 @@ def _host() -> list[Json]:
         for name in ("value", "usual", "peers")
     }
     shares = {"{{feature}}": f"max by (feature) (monitord_host_feature_contribution{{{HOST}}})"}
+    density = {
+        "log p(x)": f"min(monitord_host_log_probability{{{HOST}}})",
+        "log ε": f"min(monitord_host_log_epsilon{{{HOST}}})",
+    }
+    dashed = _override("log ε", "custom.lineStyle", {"fill": "dash", "dash": [10, 10]})
     threshold: Json = {
         "thresholds": {"mode": "absolute", "steps": [{"color": "green", "value": None}, {"color": "red", "value": 1}]},
         "custom": {"thresholdsStyle": {"mode": "dashed"}},
     }
     return [
         _graph("Anomaly score", 8, {"score": f"max(monitord_host_anomaly_score{{{HOST}}})"}, **threshold),
-        _graph("log p(x)", 8, {"log p(x)": f"min(monitord_host_log_probability{{{HOST}}})"}),
+        _graph("log p(x), anomalous below log ε", 8, density, overrides=[dashed]),
         _graph("Flags", 8, flags, min=0, max=1, decimals=0, custom={"lineInterpolation": "stepAfter"}),
         _graph("Leading features' contributions", 12, shares, noValue="Shown while the host is flagged"),
         _graph("Leading features, in their own units", 12, leading, noValue="Shown while the host is flagged"),

@@ -9,7 +9,6 @@ from monitord.analysis.evaluate.candidates import Candidate, outcome_of
 from monitord.analysis.evaluate.splits import Split
 from monitord.analysis.evaluate.thresholds import sweep
 from monitord.config.root import Config
-from monitord.detect.adaptive.tuning import score_of, threshold_for
 from monitord.detect.arrays import Floats, tick_of
 from monitord.detect.engine import Engine
 from monitord.durations import Duration
@@ -17,7 +16,7 @@ from monitord.samples import Samples
 from monitord.sources.files.table import Table
 
 _BUDGETS = 0.001, 24.0  # what `false_alarm_budget` accepts
-_MOST_RUNS = 3
+_MOST_RUNS, _BUDGET_STEP = 3, 10
 _LEAST_GAIN = 0.01  # in F1, for which another run is worth its time
 _CHUNK_VALUES = 1_000_000
 
@@ -25,17 +24,16 @@ _CHUNK_VALUES = 1_000_000
 def adaptive_candidate(split: Split, config: Config) -> Candidate:
     """Every interval is scored before it is learnt, so no later set bears on an earlier one's scores.
 
-    The budget also steers what the model learns, so one run's scores only suggest a better budget.
-    Each suggestion gets a run of its own, and the figures are those of the best run.
+    One run's scores tell only whether a stricter or a laxer threshold would do better. The budget then moves that way
+    for another run, and the figures are those of the best one.
     """
-    budgets = np.unique([float(f"{budget:.2g}") for budget in np.geomspace(*_BUDGETS, 1000)])
     budget, runs = config.detection_for("").false_alarm_budget, dict[float, Candidate]()
     while budget not in runs and len(runs) < _MOST_RUNS:
         run = runs[budget] = _run(split, config, budget)
-        cuts = np.array([score_of(threshold_for(other) / threshold_for(budget)) for other in budgets])
-        curve = sweep(run.validation_levels, split.truth[split.validation], among=-cuts)
+        curve = sweep(run.validation_levels, split.truth[split.validation])
         if curve.f1.max() > run.validation.f1 + _LEAST_GAIN:
-            budget = float(budgets[curve.peak])
+            stricter = curve.thresholds[curve.peak] < run.threshold
+            budget = float(f"{np.clip(budget / _BUDGET_STEP if stricter else budget * _BUDGET_STEP, *_BUDGETS):.2g}")
     return max(runs.values(), key=lambda run: run.validation.f1)
 
 

@@ -8,7 +8,7 @@ import glob
 import logging
 import re
 from collections.abc import Sequence
-from fnmatch import translate
+from fnmatch import fnmatchcase, translate
 from sqlite3 import Connection
 from typing import Literal
 
@@ -16,20 +16,48 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from monitord.detect.arrays import State
+from monitord.detect.arrays import Ints, State
 from monitord.detect.engine import Engine
 from monitord.detect.views import Event, Maintenance, Status
 from monitord.durations import HOUR
 from monitord.errors import UserError
 from monitord.server.extension import Runtime
+from monitord.server.incidents.shared import shared_id
 from monitord.server.storage.database import Database
-from monitord.server.ui.views import NotFoundError, Target, Window
 
 log = logging.getLogger(__name__)
 
 Kind = Literal["accept", "forget", "maintenance", "end_maintenance"]
 MOST_WINDOWS = 1000
 _OWED_FOR = HOUR
+
+
+class NotFoundError(Exception):
+    """No such host, group, incident or window here; another shard may have it."""
+
+
+class Target(Struct, frozen=True, omit_defaults=True):
+    """One host, or the hosts of a group, of a pattern or of both; or the members of a shared incident."""
+
+    host: str | None = None
+    pattern: str | None = None
+    group: str | None = None
+    incident: str | None = None
+
+    def __str__(self) -> str:
+        return " in ".join(f"{kind} {name}" for kind in self.__struct_fields__ if (name := getattr(self, kind)))
+
+    def covers(self, engine: Engine, host: str) -> bool:
+        slot = engine.hosts.slots.get(host)
+        in_group = self.group is None or (slot is not None and engine.hosts.groups[slot] == self.group)
+        return in_group and self.host in (None, host) and fnmatchcase(host, self.pattern or "*")
+
+
+class Window(Struct, frozen=True):
+    target: Target
+    started: float
+    until: float
+    reason: str
 
 
 class Action(Struct, omit_defaults=True):
@@ -188,14 +216,23 @@ def prune(connection: Connection, before: float) -> None:
     connection.execute(f"DELETE FROM actions WHERE number < ({first_kept})", (before,))
 
 
+def members_of(engine: Engine, incident: str) -> Ints:
+    for shared in engine.shared:
+        if shared_id(shared) == incident:
+            return shared.slots
+    raise NotFoundError(f"there is no open shared incident {incident}")
+
+
 def _members(engine: Engine, target: Target) -> list[str]:
     hosts = engine.hosts
+    if target.incident:
+        return sorted(hosts.names[slot] for slot in members_of(engine, target.incident).tolist())
     if target.host:
         return [target.host] if target.host in hosts.slots and target.covers(engine, target.host) else []
     names = list(hosts.slots)
     if target.group:
         group = engine.groups.get(target.group)
-        names = [hosts.names[slot] for slot in group.members.slots.tolist()] if group else []
+        names = [hosts.names[slot] for slot in group.slots.tolist()] if group else []
     return sorted(filter(re.compile(translate(target.pattern)).match, names) if target.pattern else names)
 
 

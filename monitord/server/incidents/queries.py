@@ -3,25 +3,27 @@
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from sqlite3 import Connection
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from monitord.durations import MINUTE
-from monitord.server.incidents.folding import FOLD_LEAD
+from monitord.units import GROUP_PREFIX, incident_id
 
 Verdict = Literal["real", "false"]
 
-GROUP_PREFIX = "Group:"  # a host's name has no capitals
 MOST_KEPT = 1_000_000
 _REPLICA_SKEW = 15 * MINUTE  # how much later another daemon may have raised the same alert
 _RESUME_WITHIN = 30 * MINUTE
-_COLUMNS = "subject, peer_group, started, ended, outcome, critical, peak_score, explanation, verdict, note"
+_COLUMNS = (
+    "subject, peer_group, started, ended, outcome, critical, peak_score, explanation, verdict, note, shared_started"
+)
+_IS_OPEN = "subject = ?1 AND +ended IS NULL AND started = coalesce(?2, started)"  # takes a `Key`
 
 
 class Incident(Struct):
     id: str
-    host: str | None  # None for a group event
+    host: str | None  # None for a shared incident
     group: str
     started: float
     ended: float | None
@@ -31,18 +33,21 @@ class Incident(Struct):
     explanation: str
     verdict: Verdict | None
     note: str
+    shared_incident: str | None  # the id of the one that it is part of
 
 
-def subject_of(host: str | None, group: str) -> str:
-    return host or GROUP_PREFIX + group
+class Key(NamedTuple):
+    """Names an open incident. A host has only one, but a group's shared ones are told apart by their start."""
+
+    subject: str
+    started: float | None = None
 
 
-def incident_id(subject: str, started: float) -> str:
-    """
-    >>> incident_id("web-1", 1_700_000_000)
-    'web-1@2023-11-14T22:13:20Z'
-    """
-    return f"{subject}@{datetime.fromtimestamp(started, UTC):%Y-%m-%dT%H:%M:%SZ}"
+class Open(NamedTuple):
+    group: str
+    started: float
+    critical: bool
+    shared_started: float | None = None
 
 
 def parse_id(text: str) -> tuple[str, float | None]:
@@ -55,50 +60,55 @@ def parse_id(text: str) -> tuple[str, float | None]:
         return text, None
 
 
-def begin(database: Connection, subject: str, group: str, time: float) -> None:
-    """An alert that a restart dropped, and that comes back soon after, is still the same incident."""
-    resumed = database.execute(
+def begin(database: Connection, key: Key, group: str, time: float) -> None:
+    """A host's alert that a restart dropped, and that comes back soon after, is still the same incident."""
+    resume = (
         "UPDATE incidents SET ended = NULL, outcome = NULL WHERE subject = ?1 AND started ="
         " (SELECT max(started) FROM incidents WHERE subject = ?1)"
-        " AND (ended IS NULL OR started = ?2 OR outcome = 'interrupted' AND ended >= ?3)",
-        (subject, time, time - _RESUME_WITHIN),
+        " AND (ended IS NULL OR started = ?2 OR outcome = 'interrupted' AND ended >= ?3)"
     )
-    if not resumed.rowcount:
+    if key.started is not None or not database.execute(resume, (key.subject, time, time - _RESUME_WITHIN)).rowcount:
         database.execute(
             "INSERT INTO incidents (subject, peer_group, started) VALUES (?, ?, ?)"
             " ON CONFLICT DO UPDATE SET ended = NULL, outcome = NULL",
-            (subject, group, time),
+            (key.subject, group, time),
         )
 
 
-def end(database: Connection, subject: str, outcome: str, time: float) -> None:
-    sql = "UPDATE incidents SET ended = max(started, ?), outcome = ? WHERE subject = ? AND +ended IS NULL"
-    database.execute(sql, (time, outcome, subject))
+def end(database: Connection, key: Key, outcome: str, time: float) -> None:
+    sql = f"UPDATE incidents SET ended = max(started, ?3), outcome = ?4 WHERE {_IS_OPEN}"
+    database.execute(sql, (*key, time, outcome))
 
 
-def escalate(database: Connection, subject: str) -> None:
-    database.execute("UPDATE incidents SET critical = 1 WHERE subject = ? AND +ended IS NULL", (subject,))
+def escalate(database: Connection, key: Key) -> None:
+    database.execute(f"UPDATE incidents SET critical = 1 WHERE {_IS_OPEN}", key)
 
 
-def describe(database: Connection, subject: str, score: float | None, explanation: str) -> None:
+def fold(database: Connection, key: Key, shared_started: float) -> None:
+    database.execute(f"UPDATE incidents SET shared_started = ?3 WHERE {_IS_OPEN}", (*key, shared_started))
+
+
+def describe(database: Connection, key: Key, score: float | None, explanation: str) -> None:
     """An incident keeps the words of its worst moment."""
-    database.execute(
-        "UPDATE incidents SET peak_score = ?1, explanation = ?2"
-        " WHERE subject = ?3 AND +ended IS NULL AND coalesce(peak_score <= ?1, 1)",
-        (score, explanation, subject),
-    )
+    sql = f"UPDATE incidents SET peak_score = ?3, explanation = ?4 WHERE {_IS_OPEN} AND coalesce(peak_score <= ?3, 1)"
+    database.execute(sql, (*key, score, explanation))
 
 
-def reconcile(database: Connection, alerts: Mapping[str, tuple[str, float, bool]], time: float) -> None:
-    """Makes the open incidents those of `alerts`: by subject, the group, the start and whether it is critical."""
-    stored = {subject for (subject,) in database.execute("SELECT subject FROM incidents WHERE ended IS NULL")}
-    for subject in stored - alerts.keys():
-        end(database, subject, "interrupted", time)
-    for subject, (group, started, critical) in alerts.items():
-        if subject not in stored:
-            begin(database, subject, group, started)
-        if critical:
-            escalate(database, subject)
+def reconcile(database: Connection, alerts: Mapping[Key, Open], time: float) -> None:
+    """Makes the open incidents those of `alerts`."""
+    stored = {
+        Key(subject, started if subject.startswith(GROUP_PREFIX) else None)
+        for subject, started in database.execute("SELECT subject, started FROM incidents WHERE ended IS NULL")
+    }
+    for key in stored - alerts.keys():
+        end(database, key, "interrupted", time)
+    for key, alert in alerts.items():
+        if key not in stored:
+            begin(database, key, alert.group, alert.started)
+        if alert.critical:
+            escalate(database, key)
+        if alert.shared_started is not None:
+            fold(database, key, alert.shared_started)
 
 
 def prune(database: Connection, before: float) -> None:
@@ -142,23 +152,23 @@ def judge(database: Connection, subject: str, at: float | None, verdict: Verdict
 
 
 def labels(database: Connection, since: float) -> Iterator[tuple[str, float, float | None, Verdict | None]]:
-    """Each host's incidents with their verdicts. One that has none takes that of a group event which it overlaps."""
+    """Each host's incidents with their verdicts. One that has none takes that of its shared incident."""
     return database.execute(
         "SELECT subject, started, ended, coalesce(verdict, ("
-        "  SELECT event.verdict FROM incidents event WHERE event.subject = ?2 || own.peer_group"
-        "  AND event.verdict IS NOT NULL AND own.started BETWEEN event.started - ?3 AND coalesce(event.ended, 9e99)))"
+        "  SELECT verdict FROM incidents WHERE subject = ?2 || own.peer_group AND started = own.shared_started))"
         " FROM incidents own WHERE (ended IS NULL OR ended >= ?1) AND subject NOT GLOB ?2 || '*' ORDER BY started",
-        (since, GROUP_PREFIX, FOLD_LEAD),
+        (since, GROUP_PREFIX),
     )
 
 
 def _select(database: Connection, where: str, *values: object) -> list[Incident]:
     found = []
-    for subject, group, started, ended, outcome, critical, *rest in database.execute(
+    for subject, group, started, ended, outcome, critical, *rest, shared_started in database.execute(
         f"SELECT {_COLUMNS} FROM incidents WHERE {where}", values
     ):
         host = None if subject.startswith(GROUP_PREFIX) else subject
-        found.append(
-            Incident(incident_id(subject, started), host, group, started, ended, outcome, bool(critical), *rest)
-        )
+        identity = incident_id(subject, started)
+        shared = None if shared_started is None else incident_id(GROUP_PREFIX + group, shared_started)
+        rest.append(shared)
+        found.append(Incident(identity, host, group, started, ended, outcome, bool(critical), *rest))
     return found

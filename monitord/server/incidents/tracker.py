@@ -3,17 +3,18 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from sqlite3 import Connection
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from monitord.detect.arrays import Floats
 from monitord.detect.engine import Engine
-from monitord.detect.views import Event
+from monitord.detect.views import Ending, Event, SharedIncident
 from monitord.server.incidents import queries
+from monitord.server.incidents.queries import Key, Open
+from monitord.server.incidents.shared import describe_shared
 from monitord.server.storage.database import Database
-from monitord.server.ui.fleet import group_event
-from monitord.units import explanation
+from monitord.units import explanation, subject_of
 
 _MOST_WAITING = 300_000
 _DESCRIBED_AT_ONCE = 500  # the rest of a storm gets its words in the intervals that follow
@@ -27,30 +28,36 @@ class Tracker:
         self.waiting: deque[tuple[Callable[..., None], tuple[Any, ...]]] = deque()
         self._database = database
         self._peaks: Floats = np.zeros(0, np.float32)  # by slot: the score at which it was last described
-        self._event_sizes: dict[str, int] = {}
+        self._starts: dict[int, float] = {}  # of the open shared incidents, by number
+        self._sizes: dict[int, int] = {}  # at which each of those was last described
         self._in_step_with: int | None = None  # the database's `creations`
 
     def note(self, events: Sequence[Event]) -> None:
+        self._starts |= {event.incident: event.time for event in events if event.kind == "alert" and not event.host}
         for event in events:
-            subject = queries.subject_of(event.host, event.group)
+            started = self._starts.get(event.incident)
+            if not event.host and started is None:
+                continue  # it ended before the first review, which has closed it
+            key = Key(event.host) if event.host else Key(subject_of(None, event.group), started)
             if event.kind == "alert":
-                self._queue(queries.begin, subject, event.group, event.time)
-                if event.host is None:
-                    self._event_sizes.pop(event.group, None)
-                elif event.slot < len(self._peaks):
+                self._queue(queries.begin, key, event.group, event.time)
+                if 0 <= event.slot < len(self._peaks):
                     self._peaks[event.slot] = 0
             elif event.kind == "critical":
-                self._queue(queries.escalate, subject)
-            elif event.kind not in ("folded", "silent", "removed"):
-                self._queue(queries.end, subject, event.kind, event.time)
+                self._queue(queries.escalate, key)
+            elif event.kind in get_args(Ending):
+                self._queue(queries.end, key, event.kind, event.time)
+            if event.host and event.kind in ("alert", "folded") and started is not None:
+                self._queue(queries.fold, key, started)
 
     def review(self, engine: Engine, now: float) -> None:
         """Describes the alerts that are new or worse, and catches up after a start, a new file or lost changes."""
-        hosts = engine.hosts
-        events = [group for group in engine.groups.values() if group.incidents.event_since is not None]
+        hosts, open_shared = engine.hosts, engine.shared
+        self._starts = {shared.number: shared.since for shared in open_shared}
+        self._sizes = {number: size for number, size in self._sizes.items() if number in self._starts}
         if self._in_step_with != self._database.creations and len(self.waiting) < _MOST_WAITING:
-            self._in_step_with, self._peaks, self._event_sizes = self._database.creations, self._peaks[:0], {}
-            self._queue(queries.reconcile, _open_alerts(engine), now)
+            self._in_step_with, self._peaks, self._sizes = self._database.creations, self._peaks[:0], {}
+            self._queue(queries.reconcile, self._open_alerts(engine), now)
         if len(self._peaks) < hosts.size:
             self._peaks = np.pad(self._peaks, (0, hosts.size - len(self._peaks)))
         flagged = np.flatnonzero(hosts.alert)
@@ -58,12 +65,11 @@ class Tracker:
         if len(worse := worse[np.argsort(self._peaks[worse], kind="stable")[:_DESCRIBED_AT_ONCE]]):
             self._peaks[worse] = hosts.score[worse]
             for slot, reasons in engine.explain(worse, 3).items():
-                self._queue(queries.describe, hosts.names[slot], float(hosts.score[slot]), explanation(reasons))
-        for group in events:
-            if (size := int(hosts.alert[group.members.slots].sum())) > self._event_sizes.get(group.name, 0):
-                self._event_sizes[group.name] = size
-                event = group_event(engine, group)
-                self._queue(queries.describe, queries.subject_of(None, group.name), None, event.explanation)
+                self._queue(queries.describe, Key(hosts.names[slot]), float(hosts.score[slot]), explanation(reasons))
+        for shared in open_shared:
+            if len(shared.slots) > self._sizes.get(shared.number, 0):
+                self._sizes[shared.number] = len(shared.slots)
+                self._queue(queries.describe, _key_of(shared), None, describe_shared(engine, shared))
 
     def flush(self) -> int:
         """Writes what waits and returns how much that was. With nothing, it still tests the database."""
@@ -87,14 +93,15 @@ class Tracker:
         else:
             self._in_step_with = None
 
+    def _open_alerts(self, engine: Engine) -> dict[Key, Open]:
+        hosts = engine.hosts
+        alerts = {_key_of(shared): Open(shared.group, shared.since, bool(shared.critical)) for shared in engine.shared}
+        for slot in np.flatnonzero(hosts.alert).tolist():
+            since, critical = float(hosts.alert_since[slot]), bool(hosts.critical[slot])
+            shared_started = self._starts.get(int(hosts.incident[slot]))
+            alerts[Key(hosts.names[slot])] = Open(hosts.groups[slot], since, critical, shared_started)
+        return alerts
 
-def _open_alerts(engine: Engine) -> dict[str, tuple[str, float, bool]]:
-    hosts = engine.hosts
-    alerts = {
-        hosts.names[slot]: (hosts.groups[slot], float(hosts.alert_since[slot]), bool(hosts.critical[slot]))
-        for slot in np.flatnonzero(hosts.alert).tolist()
-    }
-    for name, group in engine.groups.items():
-        if group.incidents.event_since is not None:
-            alerts[queries.subject_of(None, name)] = (name, group.incidents.event_since, False)
-    return alerts
+
+def _key_of(shared: SharedIncident) -> Key:
+    return Key(subject_of(None, shared.group), shared.since)

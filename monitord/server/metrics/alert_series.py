@@ -1,8 +1,7 @@
 """The series that only some hosts have, and those of groups: states, alerts and the words for them."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,23 +9,22 @@ from prometheus_client.utils import floatToGoString
 
 from monitord.detect.arrays import Ints, State
 from monitord.detect.engine import Engine
-from monitord.detect.group import PeerGroup
-from monitord.detect.views import Reason, Status
+from monitord.detect.views import NOT_JUDGED, Reason, SharedIncident, Status
 from monitord.durations import MINUTE
-from monitord.server.incidents.folding import is_folded
+from monitord.server.incidents.shared import describe_shared, leading_title, shared_id, worst_first
 from monitord.server.metrics.host_series import heading, label_text
 from monitord.units import explanation, format_time
-from monitord.web.assets import group_page, host_page
+from monitord.web.assets import group_page, host_page, incident_page
 
 MOST_DETAILED = 1000  # hosts; in a fleet-wide failure, more would flood Prometheus
 _LEADING = 3
 _REWORD_AFTER = 5 * MINUTE
-_STATES = [status for status in Status if status not in (Status.UNUSED, Status.SETTLING)]
+_STATES = [status for status in Status if status != Status.UNUSED]
 _FEATURE_FAMILIES = {
     "share": ("contribution", "A leading feature's share of a flagged host's score."),
     "value": ("value", "A leading feature's latest value, in its own unit."),
     "usual": ("usual", "What is usual for the host in a leading feature."),
-    "peers": ("peers", "The group's median of a leading feature."),
+    "peers": ("peers", "The peers' typical value of a leading feature."),
 }
 
 
@@ -59,18 +57,17 @@ class AlertSeries:
         hosts = engine.hosts
         self._previous, self._wordings = self._wordings, {}
         flagged = np.flatnonzero(hosts.alert)
-        starts = [engine.groups[hosts.groups[slot]].incidents.event_since for slot in flagged.tolist()]
-        folded = is_folded(hosts.alert_since[flagged], np.array(starts, np.float64))
+        folded = hosts.folded[flagged]
         detailed = flagged[np.lexsort((-hosts.score[flagged], ~hosts.critical[flagged], folded))][:MOST_DETAILED]
         reasons = engine.explain(detailed, _LEADING)
 
-        yield heading("monitord_host_state", "1 for a host that is learning, silent or in maintenance.")
-        for status in (Status.LEARNING, Status.SILENT, Status.MAINTENANCE):
+        yield heading("monitord_host_state", "1 for a host that is learning, silent, in maintenance or settling.")
+        for status in (Status.LEARNING, Status.SILENT, Status.MAINTENANCE, Status.SETTLING):
             line = b'monitord_host_state{%%b,state="%b"} 1\n' % status.name.lower().encode()
             yield b"".join([line % self._host_labels(slot) for slot in np.flatnonzero(hosts.status == status).tolist()])
         for name, summary, flags in (
             ("monitord_host_critical", "For a flagged host, 1 if its alert should page.", hosts.critical[flagged]),
-            ("monitord_host_folded", "For a flagged host, 1 if its group's event speaks for it.", folded),
+            ("monitord_host_folded", "For a flagged host, 1 if a shared incident speaks for it.", folded),
         ):
             pairs = zip(map(self._host_labels, flagged.tolist()), flags.tolist(), strict=True)
             yield heading(name, summary) + b"".join([name.encode() + b"{%b} %d\n" % pair for pair in pairs])
@@ -85,7 +82,8 @@ class AlertSeries:
         for field, (name, summary) in _FEATURE_FAMILIES.items():
             numbers = ((labels, getattr(reason, field)) for labels, reason in leading)
             yield _family(f"monitord_host_feature_{name}", summary, numbers)
-        yield from self._groups(engine, links, now)
+        yield from self._shared(engine, links, now)
+        yield _family("monitord_hosts", "Hosts by state.", _counts(engine))
 
     def _host_alerts(
         self, engine: Engine, reasons: dict[int, list[Reason]], links: Links, now: float
@@ -100,38 +98,38 @@ class AlertSeries:
         for slot, found in reasons.items():
             key = f"host {hosts.names[slot]}"
             gist = f"{hosts.alert_since[slot]} {hosts.critical[slot]} {found[0].feature.name if found else ''}"
-            if not self._keep(key, gist, now, ageless=hosts.status[slot] == Status.SILENT):
+            if not self._keep(key, gist, now, ageless=hosts.status[slot] in NOT_JUDGED):
                 self._wordings[key] = _Wording(gist, now, explanation(found))
             yield series(slot, "anomalous", hosts.alert_since[slot], self._wordings[key].text)
         silent: Ints = np.flatnonzero(hosts.status == Status.SILENT)
         for slot in silent[np.argsort(-hosts.last_heard[silent], kind="stable")][:MOST_DETAILED].tolist():
             yield series(slot, "silent", hosts.last_heard[slot], "")
 
-    def _groups(self, engine: Engine, links: Links, now: float) -> Iterator[bytes]:
-        events, details, counts = [], [], []
-        for name, group in engine.groups.items():
-            labels, since = label_text({"group": name}), group.incidents.event_since
-            events.append((labels, float(since is not None)))
-            tally = np.bincount(engine.hosts.status[group.members.slots], minlength=len(Status)).tolist()
-            counts += [(f'{labels},state="{state.name.lower()}"', tally[state]) for state in _STATES]
-            if since is not None:
-                text = self._event_text(engine, group, now)
-                details.append(
-                    _info({"group": name}, since, text, links._replace(url=f"{links.url}/{group_page(name)}"))
-                )
-        yield _family("monitord_group_event", "1 while much of the group is off at once.", events)
-        yield _family("monitord_group_event_info", "The words and links for an open group event.", details)
-        yield _family("monitord_hosts", "Hosts by state.", counts)
+    def _shared(self, engine: Engine, links: Links, now: float) -> Iterator[bytes]:
+        sizes, levels, details = [], [], []
+        worst: dict[str, tuple[str, float]] = {}  # by group
+        for rank, shared in enumerate(worst_first(engine)):
+            subject = {"group": shared.group, "incident": shared_id(shared)}
+            sizes.append((label_text(subject), len(shared.slots)))
+            levels.append((label_text(subject), float(shared.critical)))
+            text = self._shared_text(engine, shared, now) if rank < MOST_DETAILED else ""
+            own, group = (
+                links._replace(url=f"{links.url}/{page}")
+                for page in (incident_page(subject["incident"]), group_page(shared.group))
+            )
+            details.append(_info(subject, shared.since, text, own))
+            worst.setdefault(shared.group, _info({"group": shared.group}, shared.since, text, group))
+        yield _family("monitord_shared_incident_hosts", "The flagged members of an open shared incident.", sizes)
+        yield _family("monitord_shared_incident_critical", "For an open shared incident, 1 if it should page.", levels)
+        yield _family("monitord_shared_incident_info", "The words and links for its notification.", details)
+        events = ((label_text({"group": name}), float(name in worst)) for name in engine.groups)
+        yield _family("monitord_group_event", "1 while the group has a shared incident.", events)
+        yield _family("monitord_group_event_info", "The words and links for the group's worst one.", worst.values())
 
-    def _event_text(self, engine: Engine, group: PeerGroup, now: float) -> str:
-        slots = group.members.slots
-        flagged = slots[engine.hosts.alert[slots]]
-        found: Iterable[Sequence[Reason]] = engine.explain(flagged[:MOST_DETAILED], 1).values()
-        titles = Counter(reason.feature.title for reasons in found for reason in reasons).most_common(1)
-        cause = f", mostly {titles[0][0]}" if titles else ""
-        key, gist = f"group {group.name}", f"{group.incidents.event_since} {len(flagged).bit_length()} {cause}"
+    def _shared_text(self, engine: Engine, shared: SharedIncident, now: float) -> str:
+        key, gist = f"shared {shared_id(shared)}", f"{len(shared.slots).bit_length()} {leading_title(engine, shared)}"
         if not self._keep(key, gist, now):
-            self._wordings[key] = _Wording(gist, now, f"{len(flagged)} of {len(slots)} hosts{cause}")
+            self._wordings[key] = _Wording(gist, now, describe_shared(engine, shared))
         return self._wordings[key].text
 
     def _keep(self, key: str, gist: str, now: float, ageless: bool = False) -> bool:
@@ -139,6 +137,17 @@ class AlertSeries:
         if old and (ageless or (old.gist == gist and abs(now - old.time) < _REWORD_AFTER)):
             self._wordings[key] = old
         return key in self._wordings
+
+
+def _counts(engine: Engine) -> Iterator[tuple[str, float]]:
+    hosts, size = engine.hosts, max((group.number for group in engine.groups.values()), default=0) + 1
+    used = np.flatnonzero(hosts.status)
+    cells = hosts.group_number[used].astype(np.intp) * len(Status) + hosts.status[used]
+    counts = np.bincount(cells, minlength=size * len(Status)).reshape(size, -1).tolist()
+    states = [(f',state="{state.name.lower()}"', state) for state in _STATES]
+    for name, group in engine.groups.items():
+        labels, own = label_text({"group": name}), counts[group.number]
+        yield from ((labels + label, own[state]) for label, state in states)
 
 
 def _info(subject: dict[str, str], since: float, text: str, links: Links) -> tuple[str, float]:

@@ -1,4 +1,4 @@
-"""The four series that every host has, rendered from cached text.
+"""The series that every host has, rendered from cached text.
 
 Hosts are taken a page at a time: a new host rebuilds one page, and no single call keeps the event loop waiting.
 """
@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitord.detect.arrays import Bools, Floats
-from monitord.detect.hosts import Hosts
-from monitord.detect.views import Status
+from monitord.detect.engine import Engine
+from monitord.detect.views import NOT_JUDGED, Status, rounded
 
 _PAGE = 2048
-_LOG_P, _SCORE, _ANOMALOUS, _UP = _FAMILIES = (
+_LOG_P, _LOG_EPSILON, _SCORE, _ANOMALOUS, _UP = _FAMILIES = (
     ("monitord_host_log_probability", "Natural log of p(x) for the latest sample; NaN while there is none."),
-    ("monitord_host_anomaly_score", "Comparable across hosts; 1 is the threshold. NaN while learning or silent."),
+    ("monitord_host_log_epsilon", "The threshold: the score is past 1 exactly when log p(x) is below it."),
+    ("monitord_host_anomaly_score", "Comparable across hosts; 1 is the threshold. NaN while the host is not judged."),
     ("monitord_host_anomalous", "1 while the host's alert is open, even if the host has gone silent."),
     ("monitord_host_up", "0 once the host counts as silent."),
 )
@@ -42,7 +43,7 @@ class _Page:
     def __init__(self, names: list[str], groups: list[str], labels: list[bytes]) -> None:
         self.names, self.groups, self.labels = names, groups, labels  # by slot; empty for a free one
         self.used = np.flatnonzero([bool(name) for name in names])
-        self._templates = {name: self._template(name) for name, _ in (_LOG_P, _SCORE)}
+        self._templates = {name: self._template(name) for name, _ in (_LOG_P, _LOG_EPSILON, _SCORE)}
         self._flags: dict[str, tuple[bytes, bytes]] = {}
 
     def numbers(self, name: str, values: Floats) -> bytes:
@@ -81,22 +82,22 @@ class HostSeries:
         """As of the last `render`."""
         return self._pages[slot // _PAGE].labels[slot % _PAGE]
 
-    def render(self, hosts: Hosts) -> Iterator[bytes]:
+    def render(self, engine: Engine) -> Iterator[bytes]:
+        hosts = engine.hosts
         if self._version != hosts.version:
-            self._pages = [self._page(hosts, start) for start in range(0, len(hosts.names), _PAGE)]
+            self._pages = [self._page(engine, start) for start in range(0, len(hosts.names), _PAGE)]
             self._version = hosts.version
-        stale = (hosts.status == Status.SILENT) | (hosts.status == Status.MAINTENANCE)
-        log_p = np.where(stale, np.nan, hosts.log_p.clip(-1e300, 1e300))
-        score = np.where(stale, np.nan, hosts.score.astype(np.float64).clip(-1e30, 1e30).round(6))
-        columns: tuple[NDArray[Any], ...] = (log_p, score, hosts.alert, hosts.status != Status.SILENT)
+        stale = np.isin(hosts.status, NOT_JUDGED)
+        levels = (np.where(stale, np.nan, level) for level in (hosts.log_p, hosts.log_epsilon, hosts.score))
+        columns: tuple[NDArray[Any], ...] = (*rounded(*levels), hosts.alert, hosts.status != Status.SILENT)
         for family, values in zip(_FAMILIES, columns, strict=True):
             yield heading(*family)
             for number, page in enumerate(self._pages):
                 write = page.flags if family in (_ANOMALOUS, _UP) else page.numbers
                 yield write(family[0], values[number * _PAGE :][:_PAGE])
 
-    def _page(self, hosts: Hosts, start: int) -> _Page:
-        names, groups = hosts.names[start : start + _PAGE], hosts.groups[start : start + _PAGE]
+    def _page(self, engine: Engine, start: int) -> _Page:
+        names, groups = engine.hosts.names[start : start + _PAGE], engine.hosts.groups[start : start + _PAGE]
         known: dict[tuple[str, str], bytes] = {}
         if start // _PAGE < len(self._pages):
             old = self._pages[start // _PAGE]

@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,8 +19,7 @@ from monitord.errors import UserError
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
-VERSION = 1
-_SCHEMA = (
+_FIRST_SCHEMA = (
     """CREATE TABLE incidents (
         subject TEXT NOT NULL,  -- a host's name, or 'Group:' and a group's
         peer_group TEXT NOT NULL,
@@ -37,6 +37,16 @@ _SCHEMA = (
     "CREATE INDEX incidents_by_end ON incidents (ended)",
     "CREATE TABLE actions (number INTEGER PRIMARY KEY, until REAL NOT NULL, action TEXT NOT NULL)",
 )
+_MEMBERSHIP = (
+    "ALTER TABLE incidents ADD COLUMN shared_started REAL",  # of the shared incident that a host's is part of
+    # Until then a group had one at a time, which took in its hosts' incidents from a minute before its start.
+    """UPDATE incidents AS own SET shared_started = (
+        SELECT min(started) FROM incidents WHERE subject = 'Group:' || own.peer_group
+        AND own.started BETWEEN started - 60 AND coalesce(ended, 9e99))
+    WHERE subject NOT GLOB 'Group:*'""",
+)
+_MIGRATIONS = (_FIRST_SCHEMA, _MEMBERSHIP)  # by the version that they start from
+VERSION = len(_MIGRATIONS)
 _WRITE_WAIT, _READ_WAIT = 2.0, 0.5
 
 
@@ -98,16 +108,16 @@ class Database:
             with closing(sqlite3.connect(self.path, timeout=_WRITE_WAIT, isolation_level=None)) as connection:
                 connection.execute("PRAGMA synchronous = EXTRA")
                 connection.execute("BEGIN IMMEDIATE")
-                if created := self._version(connection) == 0:
-                    for statement in _SCHEMA:
-                        connection.execute(statement)
-                if created or self.problem:  # only a real write shows that a full disk has room again
+                version = self._version(connection)
+                for statement in chain(*_MIGRATIONS[version:]):
+                    connection.execute(statement)
+                if version < VERSION or self.problem:  # only a real write shows that a full disk has room again
                     connection.execute(f"PRAGMA user_version = {VERSION}")
                 result = change(connection)
                 connection.execute("COMMIT")
         except sqlite3.Error as error:
             raise self._explain(error) from None
-        self.creations += created
+        self.creations += version == 0
         return result
 
     def _version(self, connection: sqlite3.Connection) -> int:

@@ -19,9 +19,10 @@ import msgspec
 import numpy as np
 
 from monitord.config.operations import OperationsConfig
-from monitord.detect.arrays import Floats
+from monitord.detect.arrays import Floats, Ints
 from monitord.detect.engine import Engine
-from monitord.detect.verdicts import Verdicts
+from monitord.detect.views import Results
+from monitord.durations import HOUR
 from monitord.server.incidents.queries import Verdict
 
 log = logging.getLogger(__name__)
@@ -30,16 +31,22 @@ _KEYS = ("timestamp", "host", "group")
 _MOST_WAITING_BYTES = 128e6
 _LARGEST_FILE = 16e6
 _ROWS_AT_ONCE = 500  # a piece holds the interpreter's lock for about a millisecond
+_COLUMN_KEPT = HOUR
 _STILL_OPEN = 32_503_680_000  # the year 3000
 _LABELS = {"real": 1, "false": 0, None: ""}
 
 
-class _Rows(NamedTuple):
-    group: str
-    features: list[str]
+class _Batch(NamedTuple):
+    """N rows from H hosts with S series, copied out of the engine."""
+
+    times: Floats  # [T]
     hosts: list[str]
-    times: Floats  # [N]
-    values: Floats  # [N, F]
+    groups: list[str]
+    features: list[str]
+    rows: Ints  # [N, 2]: each row's interval and host
+    owners: Ints  # [S], into `hosts`
+    feature: Ints  # [S], into `features`
+    values: Floats  # [T, S]
 
 
 class Recorder:
@@ -49,33 +56,46 @@ class Recorder:
         self.folder = folder
         self.problem: str | None = None
         self.dropped = 0
-        self.waiting: deque[_Rows] = deque()
+        self.waiting: deque[_Batch] = deque()
         self._queued_bytes = self._taken_bytes = self._lost = self._overflowed = 0
         self._file: Path | None = None
         self._columns: dict[str, int] = {}
+        self._last_seen: dict[str, float] = {}  # by feature
         self._mended = False
         self._lock = threading.Lock()
 
-    def add(self, engine: Engine, verdicts: Verdicts) -> None:
-        steps, rows = np.nonzero(verdicts.seen)
+    def add(self, engine: Engine, results: Results) -> None:
+        rows, slots = np.argwhere(results.seen), results.slots.tolist()
         if self._queued_bytes - self._taken_bytes > _MOST_WAITING_BYTES:
             self._overflowed += len(rows)
             return
-        hosts = [engine.hosts.names[slot] for slot in verdicts.slots[rows].tolist()]
-        values = verdicts.values[steps, :, rows]
-        self._queued_bytes += values.nbytes
-        features = [feature.name for feature in verdicts.features]
-        self.waiting.append(_Rows(verdicts.group, features, hosts, verdicts.times[steps], values))
+        hosts, series = engine.hosts, engine.series
+        columns = np.zeros(hosts.size, np.int32)
+        columns[slots] = np.arange(len(slots))
+        numbers = series.name[results.series]
+        used = np.bincount(numbers) > 0
+        batch = _Batch(
+            times=results.times.copy(),
+            hosts=[hosts.names[slot] for slot in slots],
+            groups=[hosts.groups[slot] for slot in slots],
+            features=[series.names[number] for number in np.flatnonzero(used).tolist()],
+            rows=rows,
+            owners=columns[series.slot[results.series]],
+            feature=(np.cumsum(used, dtype=np.int32) - 1)[numbers],
+            values=results.values.copy(),
+        )
+        self._queued_bytes += batch.values.nbytes
+        self.waiting.append(batch)
 
     def flush(self, settings: OperationsConfig) -> None:
         """What cannot be written is dropped and counted: the recording must not cost the daemon its memory."""
         with self._lock:
             batches = [self.waiting.popleft() for _ in range(len(self.waiting))]
             self._taken_bytes += sum(batch.values.nbytes for batch in batches)
-            unwritten, problem = sum(len(batch.hosts) for batch in batches), None
+            unwritten, problem = sum(len(batch.rows) for batch in batches), None
             try:
                 self._mend_once()
-                self._widen(name for batch in batches for name in batch.features)
+                self._widen(batches)
                 limit = settings.record_megabytes * 1e6
                 for text in self._texts(batches, min(limit / 10, _LARGEST_FILE) / 2):
                     self._append(text, limit)
@@ -126,32 +146,42 @@ class Recorder:
     def _files(self) -> list[Path]:
         return sorted(self.folder.glob("samples-*.csv.gz"))
 
-    def _widen(self, features: Iterable[str]) -> None:
-        """A file has one header, so a new feature begins a new file."""
-        if not (names := set(features)) <= self._columns.keys():
-            self._file = None
-            self._columns = {name: index for index, name in enumerate(sorted(names))}
+    def _widen(self, batches: Sequence[_Batch]) -> None:
+        """A file has one header, so a new feature begins a new file, which leaves out those that are long gone."""
+        for batch in batches:
+            self._last_seen |= dict.fromkeys(batch.features, float(batch.times[-1]))
+        if not self._last_seen.keys() <= self._columns.keys():
+            since = min(batch.times[0] for batch in batches) - _COLUMN_KEPT
+            self._last_seen = {name: time for name, time in self._last_seen.items() if time >= since}
+            self._file, self._columns = None, {name: index for index, name in enumerate(sorted(self._last_seen))}
 
-    def _texts(self, batches: Sequence[_Rows], size: float) -> Iterator[bytes]:
+    def _texts(self, batches: Sequence[_Batch], size: float) -> Iterator[bytes]:
         text = bytearray()
         for batch in batches:
-            for at in range(0, len(batch.hosts), _ROWS_AT_ONCE):
-                text += self._lines(batch, at)
+            for lines in self._lines(batch):
+                text += lines
                 if len(text) > size:
                     yield bytes(text)
                     text.clear()
         if text:
             yield bytes(text)
 
-    def _lines(self, batch: _Rows, at: int) -> bytes:
-        part = slice(at, at + _ROWS_AT_ONCE)
-        table = np.full((len(batch.hosts[part]), len(self._columns)), np.nan)
-        table[:, [self._columns[name] for name in batch.features]] = batch.values[part]
-        # A JSON encoder spells floats exactly, and many times faster than the csv module.
-        numbers = msgspec.json.encode(table.tolist()).decode()[2:-2].replace("null", "").split("],[")
-        group = _cell(batch.group)
-        rows = zip(batch.times[part].tolist(), batch.hosts[part], numbers, strict=True)
-        return "".join([f"{time:.15g},{_cell(host)},{group},{row}\n" for time, host, row in rows]).encode()
+    def _lines(self, batch: _Batch) -> Iterator[bytes]:
+        by_host, counts = np.argsort(batch.owners, kind="stable"), np.bincount(batch.owners, minlength=len(batch.hosts))
+        ends = np.cumsum(counts)
+        columns = np.array([self._columns[name] for name in batch.features], np.intp)
+        keys = [f"{_cell(host)},{_cell(group)}" for host, group in zip(batch.hosts, batch.groups, strict=True)]
+        for at in range(0, len(batch.rows), _ROWS_AT_ONCE):
+            steps, hosts = batch.rows[at : at + _ROWS_AT_ONCE].T
+            # A cell for each series of each row's host. A host's series lie together in `by_host`.
+            row = np.repeat(np.arange(len(hosts)), counts[hosts])
+            series = by_host[np.arange(len(row)) + (ends[hosts] - np.cumsum(counts[hosts]))[row]]
+            table = np.full((len(hosts), len(self._columns)), np.nan)
+            table[row, columns[batch.feature[series]]] = batch.values[steps[row], series]
+            # A JSON encoder spells floats exactly, and many times faster than the csv module.
+            numbers = msgspec.json.encode(table.tolist()).decode()[2:-2].replace("null", "").split("],[")
+            lines = zip(batch.times[steps].tolist(), hosts.tolist(), numbers, strict=True)
+            yield "".join([f"{time:.15g},{keys[host]},{cells}\n" for time, host, cells in lines]).encode()
 
     def _append(self, text: bytes, limit: float) -> None:
         if not (self._file and self._file.exists() and self._file.stat().st_size < min(limit / 10, _LARGEST_FILE)):

@@ -13,15 +13,17 @@ from monitord.durations import DAY, format_duration, parse_duration
 from monitord.errors import UserError
 from monitord.server.extension import Right, Route, Runtime
 from monitord.server.incidents import queries
-from monitord.server.incidents.actions import Action, Actions
+from monitord.server.incidents.actions import Action, Actions, NotFoundError, Target
 from monitord.server.incidents.queries import Incident, Verdict
 from monitord.server.incidents.records import Records
 from monitord.server.storage.database import StorageError
 from monitord.server.ui import fleet, host
-from monitord.server.ui.views import Detail, Fleet, NotFoundError, Target
+from monitord.server.ui.views import Detail, Fleet
+from monitord.units import GROUP_PREFIX
 
 T = TypeVar("T")
 Name = Annotated[str, Meta(min_length=1, max_length=300)]
+IncidentId = Annotated[str, Meta(min_length=1, max_length=400)]
 Text = Annotated[str, Meta(max_length=1000)]
 Limit = Annotated[int, Meta(ge=0, le=10_000)]
 Offset = Annotated[int, Meta(ge=0, le=10_000_000)]
@@ -38,7 +40,7 @@ class Form(Struct, forbid_unknown_fields=True):
 class FleetQuery(Form):
     group: Name | None = None
     search: Annotated[str, Meta(max_length=300)] = ""
-    state: Literal["critical", "anomalous", "silent", "learning", "maintenance", "normal"] | None = None
+    state: Literal["critical", "anomalous", "silent", "learning", "maintenance", "settling", "normal"] | None = None
     limit: Limit = 50
     offset: Offset = 0
 
@@ -62,13 +64,17 @@ class TargetForm(Form):
     group: Name | None = None
 
 
+class AcceptForm(TargetForm):
+    incident: IncidentId | None = None
+
+
 class MaintenanceForm(TargetForm, kw_only=True):
     duration: Name | float
     reason: Text = ""
 
 
 class VerdictForm(Form):
-    incident: Annotated[str, Meta(min_length=1, max_length=400)]
+    incident: IncidentId
     verdict: Verdict
     note: Text = ""
 
@@ -108,7 +114,7 @@ class Api:
         query = read_query(request, FleetQuery)
 
         def look(engine: Engine) -> Fleet:
-            slots = fleet.in_state(engine.hosts, fleet.select(engine, query.group, query.search), query.state)
+            slots = fleet.in_state(engine, fleet.select(engine, query.group, query.search), query.state)
             return fleet.overview(self.daemon, engine, slots, query.limit, query.offset, most_groups=query.limit)
 
         return msgspec.structs.asdict(await self.daemon.call(look)) | {"problems": self.records.problems()}
@@ -125,7 +131,11 @@ class Api:
         return {"time": self.daemon.now(), "maintenance": self.actions.windows()}
 
     async def _accept(self, request: web.Request) -> dict[str, Any]:
-        return _receipt(await self.actions.take("accept", self._target(await _read_body(request, TargetForm))))
+        form = await _read_body(request, AcceptForm)
+        if form.incident and (form.host or form.pattern or form.group):
+            raise UserError("name either a shared incident or hosts")
+        target = Target(incident=form.incident) if form.incident else self._target(form)
+        return _receipt(await self.actions.take("accept", target))
 
     async def _forget(self, request: web.Request) -> dict[str, Any]:
         return _receipt(await self.actions.take("forget", self._target(await _read_body(request, TargetForm))))
@@ -147,7 +157,7 @@ class Api:
     async def _verdict(self, request: web.Request) -> Incident:
         form = await _read_body(request, VerdictForm)
         subject, at = queries.parse_id(form.incident)
-        if not subject.startswith(queries.GROUP_PREFIX):
+        if not subject.startswith(GROUP_PREFIX):
             subject = self.host_name(subject)
         incident = await asyncio.to_thread(self.records.judge, subject, at, form.verdict, form.note)
         if incident is None:

@@ -1,199 +1,188 @@
-"""Recent history for the charts, in a fixed number of bytes a host.
+"""Recent history for the charts: a list of steps of time, each with a number for every series of the fleet.
 
-Each step of time keeps, for each host, the one sample with the highest score. A mean would hide the spike that the
-operator came to see, and this way the score, log p(x) and the features of a point belong together. There is a fine
-series, a coarse one, and one of expected bands. A group with many features gets fewer, longer steps.
+A step keeps, for each host, the one sample with the highest score. A mean would hide the spike that the operator came
+to see, and this way the numbers of a point belong together. Steps are joined as they age, and a fleet with too many
+series for `MOST_BYTES` gets longer ones.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from monitord.detect.arrays import Bools, Floats, Ints, State
+from monitord.detect.arrays import Bools, Floats, Ints
 from monitord.detect.engine import Engine
-from monitord.detect.group import PeerGroup
-from monitord.detect.verdicts import Verdicts
+from monitord.detect.views import Results
 from monitord.durations import HOUR, MINUTE
-from monitord.server.ui.ring import Ring, Series, encode
 
 SPAN = 6 * HOUR
-HOST_BYTES = 8192
-SCORE, LOG_P, FIRST_FEATURE = 0, 1, 2  # the rows of a sample
-_SPARE_BYTES = 2280  # for the times and the objects, which a host alone in its group has to pay for
-_SPARE_COLUMNS = 1 / 16
-_FINE_SPAN = 30 * MINUTE
-_FINE, _COARSE, _BANDS = range(3)
-_POINTS = (30, 72, 12)  # at most, in each of those rings
-_SLOT, _COLUMN, _SINCE = range(3)  # the rows of `members`
+MOST_BYTES = 512 * 1024**2
+SCORE, LOG_P, LOG_EPSILON = range(3)  # the rows of a sample's `hosts`
+_RECENT, _RECENT_STEP, _OLD_STEP, _BAND_STEP = 30 * MINUTE, MINUTE, 5 * MINUTE, 30 * MINUTE
+_SAMPLES = _RECENT / _RECENT_STEP + (SPAN - _RECENT) / _OLD_STEP + 2
+_BANDS = SPAN / _BAND_STEP + 1
 
 
-class _GroupHistory:
-    """`members` and `worst` are in the order of the group's rows; the rings have a few columns to spare."""
+@dataclass(slots=True)
+class Step:
+    """NaN is unknown, and so is what lies beyond an array's end.
 
-    __slots__ = ("features", "hosts_version", "members", "rings", "starts", "worst")
+    A sample has the score, log p(x) and log ε of each host, and the value of each series.
+    A band has the time at which it was taken for each host, and the low and high edge of each series.
+    """
 
-    def __init__(self, features: Sequence[str], members: Ints) -> None:
-        self.features, self.members, self.hosts_version = features, members, -1
-        self.starts = [-math.inf, -math.inf]  # of the fine and the coarse step under way
-        self.worst = np.full(
-            (2, FIRST_FEATURE + len(features), members.shape[1]), np.nan, np.float32
-        )  # so far in those
-        self.rings = _rings(len(features), members.shape[1])
-
-    def follow(self, slots: Ints, features: Sequence[str], time: float) -> None:
-        """Takes on a new list of members or of features. A newcomer gets the column of a host that has left."""
-        if features == self.features and np.array_equal(slots, self.members[_SLOT]):
-            return
-        _, old, new = np.intersect1d(self.members[_SLOT], slots, assume_unique=True, return_indices=True)
-        members = np.stack([slots, np.full_like(slots, -1), np.full_like(slots, time)])
-        members[:, new] = self.members[:, old]
-        sample_rows, band_rows = _sample_rows(features, self.features), _band_rows(features, self.features)
-        worst = np.full((2, len(sample_rows), len(slots)), np.nan, np.float32)
-        worst[..., new] = np.where(sample_rows[:, None] < 0, np.nan, self.worst[..., old][:, sample_rows])
-        columns = self.rings[_FINE].codes.shape[2]
-        if features == self.features and len(slots) <= columns <= len(slots) * (1 + 2 * _SPARE_COLUMNS):
-            newcomers = np.flatnonzero(members[_COLUMN] < 0)
-            members[_COLUMN, newcomers] = np.setdiff1d(np.arange(columns), members[_COLUMN])[: len(newcomers)]
-        else:
-            rings = _rings(len(features), len(slots))
-            for ring, before, rows in zip(rings, self.rings, (sample_rows, sample_rows, band_rows), strict=True):
-                ring.fill_from(before, rows, members[_COLUMN, new], new)
-            self.rings, members[_COLUMN] = rings, np.arange(len(slots))
-        self.features, self.members, self.worst = features, members, worst
-
-    def steps(self, interval: float) -> tuple[float, float]:
-        fine = _multiple(_FINE_SPAN / len(self.rings[_FINE].times), interval)
-        return fine, _multiple(SPAN / len(self.rings[_COARSE].times), fine)
-
-    def add(self, verdicts: Verdicts, group: PeerGroup, since: float) -> None:
-        steps = self.steps(group.settings.interval)
-        for index, time in enumerate(verdicts.times.tolist()):
-            if time >= since:
-                if not self.starts[_FINE] <= time < self.starts[_FINE] + steps[_FINE]:
-                    self._begin_step(time, steps)
-                sample = verdicts.score[index], verdicts.log_p[index], verdicts.values[index], verdicts.seen[index]
-                _keep_worse(self.worst[_FINE], *sample)
-        bands = self.rings[_BANDS]
-        last = (bands.count - 1) % len(bands.times)
-        # An unlearnt band is replaced as soon as there is one to show.
-        if bands.count and self.starts[_FINE] > bands.times[last] and bands.latest_is_blank():
-            bands.count -= 1
-        elif bands.count and 0 <= time - int(bands.times[last]) < SPAN / len(bands.times):
-            return
-        band = group.band(np.arange(len(verdicts.slots)))
-        bands.append(time, encode(np.concatenate([band.low, band.high])), self.members[_COLUMN])
-
-    def _begin_step(self, time: float, steps: Sequence[float]) -> None:
-        fine, coarse = self.worst
-        _keep_worse(coarse, fine[SCORE], fine[LOG_P], fine[FIRST_FEATURE:], np.asarray(~np.isnan(fine).all(axis=0)))
-        for tier, step in enumerate(steps):
-            if (start := (time + 1e-6) // step * step) != self.starts[tier]:
-                if self.starts[tier] > -math.inf:
-                    self.rings[tier].append(self.starts[tier], encode(self.worst[tier]), self.members[_COLUMN])
-                self.starts[tier] = start
-                self.worst[tier].fill(np.nan)
+    start: float
+    end: float
+    hosts: Floats = field(repr=False)  # [rows, slots]
+    series: Floats = field(repr=False)  # [rows, ids]
 
 
-class History:
+class Points(NamedTuple):
+    """Oldest first."""
+
+    times: Floats  # [T]
+    hosts: Floats  # [T, rows, n]
+    series: Floats  # [T, rows, m]
+
+
+class ChartHistory:
     def __init__(self) -> None:
-        self._groups: dict[str, _GroupHistory] = {}
-        self._freed_at: dict[int, float] = {}  # by slot: what is older belongs to another host
+        self.samples: list[Step] = []
+        self.bands: list[Step] = []
+        self.serials: Ints = np.zeros(0, np.int64)  # by id: the series whose numbers the steps hold
 
-    def add(self, engine: Engine, verdicts: Verdicts, now: float) -> None:
-        if verdicts.times[-1] < now - SPAN:
+    def add(self, engine: Engine, results: Results, now: float) -> None:
+        if not len(recent := np.flatnonzero(results.times >= now - SPAN)):
             return
-        features, slots = [feature.name for feature in verdicts.features], verdicts.slots
-        if (history := self._groups.get(verdicts.group)) is None:
-            members = np.stack([slots, np.arange(len(slots)), np.zeros_like(slots)])
-            history = self._groups[verdicts.group] = _GroupHistory(features, members)
-        if history.hosts_version != engine.hosts.version or history.features != features:
-            history.follow(slots, features, verdicts.times[0])
-            history.hosts_version = engine.hosts.version
-        history.add(verdicts, engine.groups[verdicts.group], now - SPAN)
+        slots, ids = results.slots, results.series
+        self._claim(engine, ids)
+        columns = np.zeros(engine.hosts.size, np.intp)
+        columns[slots] = np.arange(len(slots))
+        owners = columns[engine.series.slot[ids]]
+        for index, time in zip(recent.tolist(), results.times[recent].tolist(), strict=True):
+            step = _step_at(self.samples, time, _length(engine, _step_for(now - time)), engine, rows=(3, 1))
+            levels = np.stack([results.score[index], results.log_p[index], results.log_epsilon[index]])
+            worse = results.seen[index] & _is_worse(levels[SCORE], step.hosts[SCORE, slots])
+            step.hosts[:, slots[worse]] = levels[:, worse].clip(-1e38, 1e38)
+            theirs = np.flatnonzero(worse[owners])
+            step.series[0, ids[theirs]] = results.values[index, theirs]
+        band = _step_at(self.bands, time, _length(engine, _BAND_STEP), engine, rows=(1, 2))
+        if (due := ~np.isnan(results.score[-1]) & np.isnan(band.hosts[0, slots])).any():
+            expected = engine.expected(ids[due[owners]])
+            band.hosts[0, slots[due]] = time - band.start
+            band.series[:, ids[due[owners]]] = expected.low, expected.high
 
-    def remove(self, slot: int, time: float) -> None:
-        self._freed_at[slot] = time
+    def compact(self, engine: Engine, now: float) -> None:
+        """Drops the steps that are too old, or ahead after a step of the clock, and joins those that have aged."""
+        self.bands = [band for band in self.bands if band.end > now - SPAN and band.start <= now]
+        self.bands = list({band.start // _length(engine, _BAND_STEP): band for band in self.bands}.values())
+        kept: list[Step] = []
+        for step in (step for step in self.samples if step.end > now - SPAN and step.start <= now):
+            length = _length(engine, _step_for(now - step.end))
+            if kept and kept[-1].start // length == (step.end - 1e-3) // length:
+                _join(kept[-1], step, engine)
+            else:
+                kept.append(step)
+        self.samples = kept
 
-    def keep_groups(self, names: Iterable[str]) -> None:
-        for name in self._groups.keys() - names:
-            del self._groups[name]
+    def remove(self, slots: Sequence[int]) -> None:
+        """Other hosts may get these slots."""
+        for step in (*self.samples, *self.bands) if slots else ():
+            step.hosts[:, [slot for slot in slots if slot < step.hosts.shape[1]]] = np.nan
 
-    def samples(self, engine: Engine, slot: int, features: Sequence[str], since: float) -> Series:
-        """Rows: the score, log p(x), then `features`. A step in which the whole group was silent has a NaN point."""
-        history, column, since = self._locate(engine, slot, since)
-        rows = _sample_rows(features, history.features)
-        fine, coarse = (ring.read(column, rows, since, bool(features)) for ring in history.rings[:_BANDS])
-        older = coarse.times < fine.times.min(initial=math.inf)
-        times, *rest = (np.concatenate([early[older], late]) for early, late in zip(coarse, fine, strict=True))
-        gaps = np.flatnonzero(np.diff(times) > history.steps(engine.config.interval)[_COARSE] + 1) + 1
-        values, peers = (np.insert(points, gaps, np.nan, axis=0) for points in rest)
-        return Series(np.insert(times, gaps, times[gaps - 1] + 1), values, peers)
+    def read_samples(self, engine: Engine, slots: Ints, ids: Ints, since: float) -> Points:
+        """A time in which nothing at all was scored has a NaN point."""
+        steps: list[Step] = []
+        for step in (step for step in self.samples if step.start >= since):
+            if steps and step.start > steps[-1].end + 1e-3:
+                steps.append(Step(steps[-1].end, step.start, np.empty((3, 0)), np.empty((1, 0))))
+            steps.append(step)
+        return self._read(engine, steps, slots, ids, rows=(3, 1))
 
-    def bands(self, engine: Engine, slot: int, features: Sequence[str]) -> Series:
-        """Rows: the low edge of each of `features`, then the high edge of each."""
-        history, column, since = self._locate(engine, slot, 0)
-        return history.rings[_BANDS].read(column, _band_rows(features, history.features), since, with_peers=False)
+    def read_bands(self, engine: Engine, slot: int, ids: Ints) -> Points:
+        starts, offsets, edges = self._read(engine, self.bands, np.array([slot]), ids, rows=(1, 2))
+        taken = ~np.isnan(offsets[:, 0, 0])
+        return Points((starts + offsets[:, 0, 0])[taken], offsets[taken], edges[taken])
 
-    def state(self, engine: Engine) -> State:
-        """Hosts go by name, so that it suits any snapshot. The steps under way are left out."""
-        groups = {}
-        for name, history in self._groups.items():
-            slots = history.members[_SLOT].tolist()
-            groups[name] = {
-                "features": history.features,
-                "hosts": [engine.hosts.names[slot] for slot in slots],
-                "columns": history.members[_COLUMN],
-                "since": np.maximum(history.members[_SINCE], [self._freed_at.get(slot, 0) for slot in slots]),
-                "rings": [ring.state() for ring in history.rings],
-            }
-        return groups
+    def holds(self, engine: Engine, ids: Ints) -> Bools:
+        """Whether the steps' numbers under these ids are those of the engine's present series."""
+        held = ids < len(self.serials)
+        held[held] = self.serials[ids[held]] == engine.series.serial[ids[held]]
+        return held
 
-    def restore(self, engine: Engine, state: State) -> None:
-        for name, saved in state.items():
-            slots = [engine.hosts.slots.get(host, -1) for host in saved["hosts"]]
-            members = np.array([slots, saved["columns"], saved["since"]], np.intp)
-            history = _GroupHistory(saved["features"], members[:, members[_SLOT] >= 0])
-            for ring, points in zip(history.rings, saved["rings"], strict=True):
-                ring.restore(*points)
-            self._groups[name] = history
+    def _read(self, engine: Engine, steps: Sequence[Step], slots: Ints, ids: Ints, rows: tuple[int, int]) -> Points:
+        ids = np.where(self.holds(engine, ids), ids, -1)
+        hosts, series = np.empty((len(steps), rows[0], len(slots))), np.empty((len(steps), rows[1], len(ids)))
+        for index, step in enumerate(steps):
+            hosts[index], series[index] = take(step.hosts, slots), take(step.series, ids)
+        return Points(np.array([step.start for step in steps], np.float64), hosts, series)
 
-    def _locate(self, engine: Engine, slot: int, since: float) -> tuple[_GroupHistory, int, float]:
-        """Its group's history, its column, and the time from which that column is its own."""
-        history = self._groups.get(engine.hosts.groups[slot])
-        if history is None or not len(found := np.flatnonzero(history.members[_SLOT] == slot)):
-            return _GroupHistory((), np.zeros((3, 1), np.intp)), 0, since
-        _, column, joined = history.members[:, found[0]].tolist()
-        return history, column, max(since, joined, self._freed_at.get(slot, since))
-
-
-def _rings(features: int, hosts: int) -> tuple[Ring, ...]:
-    rows = (FIRST_FEATURE + features, FIRST_FEATURE + features, 2 * features)
-    room = HOST_BYTES - _SPARE_BYTES - 2 * 4 * rows[_FINE]
-    share = min(1, room / (2 * np.dot(_POINTS, rows)))
-    columns = int(hosts * (1 + _SPARE_COLUMNS))
-    return tuple(Ring(max(int(most * share), 1), size, columns) for most, size in zip(_POINTS, rows, strict=True))
-
-
-def _keep_worse(worst: Floats, score: Floats, log_p: Floats, values: Floats, seen: Bools) -> None:
-    worse = np.flatnonzero(seen & ~(score < worst[SCORE]) & (np.isnan(worst[SCORE]) | ~np.isnan(score)))
-    worst[SCORE, worse], worst[LOG_P, worse] = score[worse], np.maximum(log_p[worse], -1e38)
-    worst[FIRST_FEATURE:, worse] = values[:, worse]
+    def _claim(self, engine: Engine, ids: Ints) -> None:
+        """Clears what earlier series left under these ids."""
+        if len(self.serials) < engine.series.size:
+            self.serials = np.pad(self.serials, (0, engine.series.size - len(self.serials)), constant_values=-1)
+        if len(new := ids[self.serials[ids] != engine.series.serial[ids]]):
+            self.serials[new] = engine.series.serial[new]
+            for step in (*self.samples, *self.bands):
+                step.series[:, new[new < step.series.shape[1]]] = np.nan
 
 
-def _positions(wanted: Sequence[str], stored: Sequence[str], offset: int) -> list[int]:
-    places = {name: index for index, name in enumerate(stored, offset)}
-    return [places.get(name, -1) for name in wanted]
+def take(table: NDArray[Any], columns: Ints) -> Floats:
+    """Those `columns`, with NaN for one that is negative or beyond the end."""
+    taken = np.full((len(table), len(columns)), np.nan, np.float32)
+    within = (columns >= 0) & (columns < table.shape[1])
+    taken[:, within] = table[:, columns[within]]
+    return taken
 
 
-def _sample_rows(wanted: Sequence[str], stored: Sequence[str]) -> Ints:
-    """Where a point of the `stored` features has each row of `wanted`, or -1."""
-    return np.array([SCORE, LOG_P, *_positions(wanted, stored, FIRST_FEATURE)], np.intp)
+def _step_for(age: float) -> float:
+    return _RECENT_STEP if age < _RECENT else _OLD_STEP
 
 
-def _band_rows(wanted: Sequence[str], stored: Sequence[str]) -> Ints:
-    return np.array(_positions(wanted, stored, 0) + _positions(wanted, stored, len(stored)), np.intp)
+def _length(engine: Engine, step: float) -> float:
+    """`step`, stretched to keep within `MOST_BYTES` and to hold whole intervals."""
+    hosts, series, interval = engine.hosts.size, engine.series.size, engine.config.interval
+    needed = 4 * (_SAMPLES * (3 * hosts + series) + _BANDS * (hosts + 2 * series))
+    return math.ceil(step * max(math.ceil(needed / MOST_BYTES), 1) / interval - 1e-9) * interval
 
 
-def _multiple(least: float, unit: float) -> float:
-    return math.ceil(least / unit - 1e-9) * unit
+def _step_at(steps: list[Step], time: float, length: float, engine: Engine, rows: tuple[int, int]) -> Step:
+    """The step that covers `time`, made if need be, with room for the whole fleet."""
+    time += 1e-5
+    place = bisect_right(steps, time, key=lambda step: step.start)
+    if not place or steps[place - 1].end <= time:
+        start = time // length * length
+        earliest = steps[place - 1].end if place else -math.inf
+        latest = steps[place].start if place < len(steps) else math.inf
+        hosts, series = (np.empty((count, 0), np.float32) for count in rows)
+        steps.insert(place, Step(max(start, earliest), min(start + length, latest), hosts, series))
+        place += 1
+    return _widened(steps[place - 1], engine)
+
+
+def _widened(step: Step, engine: Engine) -> Step:
+    step.hosts, step.series = (
+        np.pad(table, ((0, 0), (0, size - table.shape[1])), constant_values=np.nan) if size > table.shape[1] else table
+        for table, size in ((step.hosts, engine.hosts.size), (step.series, engine.series.size))
+    )
+    return step
+
+
+def _is_worse(score: Floats, than: Floats) -> Bools:
+    """Of two samples without a score, the later one is kept."""
+    return np.asarray(np.isnan(than) | (score >= than))
+
+
+def _join(first: Step, second: Step, engine: Engine) -> None:
+    first, second = _widened(first, engine), _widened(second, engine)
+    worse = _is_worse(second.hosts[SCORE, : engine.hosts.size], first.hosts[SCORE, : engine.hosts.size])
+    slots, owners = np.flatnonzero(worse), engine.series.slot
+    ids = np.flatnonzero(worse[owners] & (owners >= 0))
+    # A host without a score may simply be absent from the second step, which must not blank the first.
+    for kept, later, columns in ((first.hosts, second.hosts, slots), (first.series, second.series, ids)):
+        kept[:, columns] = np.where(np.isnan(later[:, columns]), kept[:, columns], later[:, columns])
+    first.end = second.end

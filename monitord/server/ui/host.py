@@ -6,10 +6,10 @@ from difflib import get_close_matches
 import numpy as np
 
 from monitord.detect.engine import Engine
-from monitord.detect.group import PeerGroup
 from monitord.server.extension import Runtime
-from monitord.server.ui.fleet import group_event, host_views
-from monitord.server.ui.views import Detail, Neighbour, NotFoundError, Reading, Window
+from monitord.server.incidents.actions import NotFoundError, Window
+from monitord.server.ui.fleet import host_views, shared_summary
+from monitord.server.ui.views import Detail, Neighbour, PeerLikeness, PeerList, Reading
 
 _NEIGHBOURS = 5
 _SUGGESTED_FROM = 2000
@@ -26,45 +26,47 @@ def slot_of(engine: Engine, name: str) -> int:
 
 def detail(daemon: Runtime, engine: Engine, name: str, windows: Sequence[Window]) -> Detail:
     slot = slot_of(engine, name)
-    group, slots = engine.groups[engine.hosts.groups[slot]], np.array([slot])
+    hosts, peers, slots = engine.hosts, engine.peers(slot), np.array([slot])
+    own = {engine.series.names[name] for name in engine.series.name[engine.series.of(slot)].tolist()}
     readings = [
         Reading(reason.feature.name, reason.feature.title, reason.feature.unit, *reason[1:])
         for reason in engine.explain(slots)[slot]
-        if not (np.isnan(reason.value) and np.isnan(reason.usual))
+        if reason.feature.name in own and not (np.isnan(reason.value) and np.isnan(reason.usual))
     ]
-    nearest = _nearest(group, int(engine.hosts.row[slot]))
+    nearest = {hosts.slots[peer.host]: 1 - float(peer.likeness) for peer in peers.hosts}
+    if peers.basis == "group":
+        nearest = _nearest(engine, slot)
+    shared = (shared_summary(engine, one) for one in engine.shared if one.number == hosts.incident[slot])
     views = host_views(daemon, engine, np.array([slot, *nearest]))
     return Detail(
         host=views[0],
-        model=group.settings.model,
+        model=engine.groups[hosts.groups[slot]].settings.model,
         features=readings,
+        peers=PeerList(peers.basis, [PeerLikeness(peer.host, float(peer.likeness)) for peer in peers.hosts]),
         similar=[Neighbour(*pair) for pair in zip(views[1:], nearest.values(), strict=True)],
-        group_event=None if group.incidents.event_since is None else group_event(engine, group),
+        group_event=next(shared, None),
         maintenance=[window for window in windows if window.target.covers(engine, name)],
     )
 
 
-def _nearest(group: PeerGroup, row: int) -> dict[int, float]:
-    """By slot, the members whose latest values are closest: the RMS difference, in widths of this host's band.
+def _nearest(engine: Engine, slot: int) -> dict[int, float]:
+    """By slot, the group's members whose latest values are closest: the RMS difference, in widths of this host's band.
 
     The values are the latest and not the usual ones, so a sick host's nearest are those that are sick in the same way.
     """
-    latest = group.schema.modelled(group.members.latest)
-    band = group.band(np.array([row]))
-    widths = (group.schema.modelled(band.high) - group.schema.modelled(band.low))[:, 0]
-    total, shared = np.zeros(latest.shape[1]), np.zeros(latest.shape[1])
-    for values, width in zip(latest, widths, strict=True):
-        if not np.isnan(values[row]):
-            difference = (values - values[row]).astype(np.float64)
-            known = ~np.isnan(difference)
-            scale = width if width > 0 else difference[known].std() or 1
-            total += np.where(known, difference / scale, 0) ** 2
-            shared += known
-    distance = np.sqrt(total / np.maximum(shared, 1))
-    comparable = shared > shared[row] / 2
-    comparable[row] = False
-    rows = np.flatnonzero(comparable)
-    if len(rows) > _NEIGHBOURS:
-        rows = rows[np.argpartition(distance[rows], _NEIGHBOURS)[:_NEIGHBOURS]]
-    rows = rows[np.argsort(distance[rows], kind="stable")]
-    return dict(zip(group.members.slots[rows].tolist(), distance[rows].tolist(), strict=True))
+    series, own = engine.series, engine.series.of(slot)
+    own = own[~np.isnan(series.latest[own])]
+    expected, places = engine.expected(own), np.full(len(series.names), -1)
+    places[series.name[own]] = np.arange(len(own))
+    widths = np.where(expected.high > expected.low, expected.high - expected.low, np.abs(series.latest[own]) + 1e-9)
+    others = np.flatnonzero(
+        np.isin(series.slot, engine.groups[engine.hosts.groups[slot]].slots) & (series.slot != slot)
+    )
+    others = others[(places[series.name[others]] >= 0) & ~np.isnan(series.latest[others])]
+    place, owners = places[series.name[others]], series.slot[others]
+    differences = (series.latest[others].astype(np.float64) - series.latest[own][place]) / widths[place]
+    in_common = np.bincount(owners)
+    slots = np.flatnonzero(in_common > len(own) / 2)
+    distances = np.sqrt(np.bincount(owners, differences**2)[slots] / in_common[slots])
+    closest = np.argsort(distances, kind="stable")[:_NEIGHBOURS]
+    return dict(zip(slots[closest].tolist(), distances[closest].tolist(), strict=True))

@@ -14,14 +14,16 @@ from monitord.detect.views import Status
 from monitord.durations import HOUR
 from monitord.errors import UserError
 from monitord.server.extension import Route
-from monitord.server.incidents.folding import is_folded
-from monitord.server.incidents.queries import Incident
+from monitord.server.incidents.actions import NotFoundError, members_of
+from monitord.server.incidents.queries import Incident, parse_id
+from monitord.server.incidents.shared import shared_id
 from monitord.server.storage.database import StorageError
-from monitord.server.ui import charts, fleet, static_files
-from monitord.server.ui.api import Api, FleetQuery, HostQuery, IncidentQuery, read_query, status_of
-from monitord.server.ui.history import SPAN, History
-from monitord.server.ui.rendering import RUNBOOK_POLICY, html_response, render
-from monitord.server.ui.views import Fleet, NotFoundError
+from monitord.server.ui import charts, fleet
+from monitord.server.ui.api import Api, FleetQuery, HostQuery, IncidentId, IncidentQuery, read_query, status_of
+from monitord.server.ui.history import SPAN, ChartHistory
+from monitord.server.ui.rendering import RUNBOOK_POLICY, html_response, link, render, serve_static
+from monitord.server.ui.views import Fleet
+from monitord.units import GROUP_PREFIX
 from monitord.web import assets
 
 Context = dict[str, Any]
@@ -41,23 +43,29 @@ class GroupPageQuery(FleetQuery, kw_only=True):
     name: Annotated[str, Meta(min_length=1, max_length=300)]
 
 
+class SharedPageQuery(FleetQuery, kw_only=True):
+    id: IncidentId
+
+
 class Pages:
-    def __init__(self, api: Api, history: History) -> None:
+    def __init__(self, api: Api) -> None:
         self.warming_up = True
-        self._api, self._daemon, self._history = api, api.daemon, history
+        self.history = ChartHistory()
+        self._api, self._daemon = api, api.daemon
 
     def routes(self) -> list[Route]:
         pages = {
             "/": ("fleet.html", self._fleet),
             "/hosts": ("hosts.html", self._hosts),
             "/group": ("hosts.html", self._group),
+            "/incident": ("hosts.html", self._shared),
             "/host": ("host.html", self._host),
             "/incidents": ("incidents.html", self._incidents),
         }
         return [
             *(self._route(path, *page) for path, page in pages.items()),
             Route("GET", "/runbook", _runbook, "read"),
-            Route("GET", "/static/{name}", static_files.serve, "read"),
+            Route("GET", "/static/{name}", serve_static, "read"),
         ]
 
     def _route(self, path: str, template: str, gather: Callable[[web.Request], Awaitable[Context]]) -> Route:
@@ -82,12 +90,9 @@ class Pages:
 
     async def _fleet(self, request: web.Request) -> Context:
         def look(engine: Engine) -> Context:
-            hosts, severities = engine.hosts, fleet.severity(engine.hosts)
+            hosts, severities = engine.hosts, fleet.severity(engine)
             view = fleet.overview(self._daemon, engine, fleet.select(engine), 0, 0, _GROUPS_SHOWN)
-            apart = hosts.alert.copy()
-            for event in view.group_events:  # its card stands for the members that fell sick with it
-                slots = fleet.members(engine, event.group)
-                apart[slots] &= ~is_folded(hosts.alert_since[slots], event.since)
+            apart = hosts.alert & ~hosts.folded  # a shared incident's card stands for its members
             silent = np.flatnonzero((hosts.status == Status.SILENT) & ~hosts.alert)
             flagged = fleet.host_views(self._daemon, engine, fleet.worst(np.flatnonzero(apart), severities, _SHOWN))
             return {
@@ -97,7 +102,7 @@ class Pages:
                 "more_flagged": int(apart.sum()) - len(flagged),
                 "silent": fleet.host_views(self._daemon, engine, fleet.worst(silent, hosts.last_heard, _SHOWN)),
                 "silent_count": len(silent),
-                "sparks": {host.host: charts.spark(engine, self._history, host.host, view.time) for host in flagged},
+                "sparks": {host.host: charts.spark(engine, self.history, host.host, view.time) for host in flagged},
                 "maps": {
                     group.group: self._map(engine, fleet.members(engine, group.group), severities)
                     for group in view.groups
@@ -115,10 +120,10 @@ class Pages:
         for slot, status, score in zip(
             *(a.tolist() for a in (slots, hosts.status[slots], hosts.score[slots])), strict=True
         ):
-            mood = fleet.STATES[status]
+            state = fleet.STATES[status]
             if status == Status.ANOMALOUS and hosts.critical[slot]:
-                mood = "critical"
-            cells.append((hosts.names[slot], mood, status == Status.NORMAL and score >= _NEAR_THRESHOLD))
+                state = "critical"
+            cells.append((hosts.names[slot], state, status == Status.NORMAL and score >= _NEAR_THRESHOLD))
         return {"cells": cells, "worst": fleet.host_views(self._daemon, engine, slots[:_WORST_OF_GROUP])}
 
     async def _hosts(self, request: web.Request) -> Context:
@@ -132,17 +137,28 @@ class Pages:
         incidents = await self._past_incidents(IncidentQuery(group=query.name, limit=10))
         return context | {"page": "group", "name": query.name, "windows": windows, "incidents": incidents}
 
-    async def _list(self, query: FleetQuery) -> Context:
+    async def _shared(self, request: web.Request) -> Context:
+        """An old notification's link leads to its group's incidents."""
+        query = read_query(request, SharedPageQuery)
+        subject, _ = parse_id(query.id)
+        try:
+            return await self._list(query, query.id) | {"page": "incident", "name": None}
+        except NotFoundError:
+            raise web.HTTPFound(link("incidents", group=subject.removeprefix(GROUP_PREFIX))) from None
+
+    async def _list(self, query: FleetQuery, incident: str | None = None) -> Context:
         query.limit = min(query.limit, 200)
 
         def look(engine: Engine) -> Context:
-            slots = fleet.select(engine, query.group, query.search)
+            slots = members_of(engine, incident) if incident else fleet.select(engine, query.group, query.search)
             view: Fleet = fleet.overview(self._daemon, engine, slots, 0, 0, 0)
-            chosen = fleet.in_state(engine.hosts, slots, query.state)
-            shown = fleet.worst(chosen, fleet.severity(engine.hosts), query.limit, query.offset)
+            if incident:
+                view.group_events = [fleet.shared_summary(engine, s) for s in engine.shared if shared_id(s) == incident]
+            chosen = fleet.in_state(engine, slots, query.state)
+            shown = fleet.worst(chosen, fleet.severity(engine), query.limit, query.offset)
             view.hosts = fleet.host_views(self._daemon, engine, shown)
-            sparks = {host.host: charts.spark(engine, self._history, host.host, view.time) for host in view.hosts}
-            return {"fleet": view, "sparks": sparks, "query": query, "matched": len(chosen)}
+            sparks = {host.host: charts.spark(engine, self.history, host.host, view.time) for host in view.hosts}
+            return {"fleet": view, "sparks": sparks, "query": query, "matched": len(chosen), "incident": incident}
 
         return await self._daemon.call(look)
 
@@ -152,7 +168,7 @@ class Pages:
         detail, past = await self._daemon.call(
             lambda engine: (
                 detail := self._api.detail(engine, query.name),
-                charts.past(engine, self._history, detail, since),
+                charts.host_history(engine, self.history, detail, since),
             )
         )
         incidents = await self._past_incidents(IncidentQuery(host=query.name, limit=_SHOWN))

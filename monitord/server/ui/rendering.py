@@ -1,6 +1,11 @@
-"""From a template to a response. Every page is one path segment deep and links relatively, so any prefix works."""
+"""Responses: pages from their templates, and the files that they load, all from this daemon.
+
+Every page is one path segment deep and links relatively, so any prefix works.
+"""
 
 import asyncio
+import gzip
+import hashlib
 import math
 from functools import cache
 from pathlib import Path
@@ -9,13 +14,14 @@ from urllib.parse import urlencode
 
 from aiohttp import web
 
-from monitord.server.ui import static_files
-from monitord.units import digits_apart, format_score
+from monitord.units import PEER_BASES, digits_apart, format_score
 from monitord.web import assets
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
+_STATIC = Path(__file__).parent / "static"
+_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 # Plotly adds its rules to an empty <style>, which this hash allows.
 _EMPTY_STYLE = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"
 _LOCKED = "default-src 'none'; base-uri 'none'; frame-ancestors 'none'; form-action 'self'"
@@ -43,8 +49,8 @@ def _templates() -> "Environment":
     from monitord.web.templating import environment
 
     templates = environment(Path(__file__).parent / "templates")
-    helpers = (assets.host_page, assets.group_page, digits_apart, format_score, link, static_files.map_style_ids)
-    templates.globals.update({helper.__name__: helper for helper in helpers}, static=static_files.address)
+    helpers = (assets.host_page, assets.group_page, assets.incident_page, digits_apart, format_score, link)
+    templates.globals.update({helper.__name__: helper for helper in helpers}, static=_address, PEER_BASES=PEER_BASES)
     templates.tests["known"] = lambda number: number is not None and math.isfinite(number)
     return templates
 
@@ -55,3 +61,37 @@ def link(page: str, **query: object) -> str:
     'hosts?search=web+1'
     """
     return f"{page}?{urlencode({key: value for key, value in query.items() if value})}".rstrip("?")
+
+
+@cache
+def _paths() -> dict[str, Path]:
+    return {
+        path.name: path for path in (*_STATIC.iterdir(), assets.STYLESHEET, assets.CHART_SCRIPT, assets.plotly_script())
+    }
+
+
+@cache
+def _address(name: str) -> str:
+    """It changes with the file, so a browser may keep the file for ever."""
+    with _paths()[name].open("rb") as file:
+        return f"static/{name}?v={hashlib.file_digest(file, 'sha256').hexdigest()[:12]}"
+
+
+@cache
+def _compressed(name: str) -> bytes:
+    return gzip.compress(_paths()[name].read_bytes(), 4)
+
+
+async def serve_static(request: web.Request) -> web.StreamResponse:
+    name = request.match_info["name"]
+    if name not in _paths():
+        return web.Response(status=404, text="there is no such file\n")
+    headers = {
+        "Content-Type": f"{_TYPES[_paths()[name].suffix]}; charset=utf-8",
+        "Cache-Control": "private, max-age=31536000, immutable",
+        "Vary": "Accept-Encoding",
+        "X-Content-Type-Options": "nosniff",
+    }
+    if "gzip" not in request.headers.get("Accept-Encoding", ""):
+        return web.Response(body=await asyncio.to_thread(_paths()[name].read_bytes), headers=headers)
+    return web.Response(body=await asyncio.to_thread(_compressed, name), headers=headers | {"Content-Encoding": "gzip"})

@@ -1,38 +1,10 @@
 """What the API answers and the pages show. Times are Unix seconds; NaN, which JSON spells null, is unknown."""
 
-from fnmatch import fnmatchcase
-
 from msgspec import Struct
 
-from monitord.detect.engine import Engine
+from monitord.detect.views import Basis
 from monitord.features import Unit
-
-
-class NotFoundError(Exception):
-    """No such host, group, incident or window here; another shard may have it."""
-
-
-class Target(Struct, frozen=True, omit_defaults=True):
-    """One host, or the hosts of a group, of a pattern or of both."""
-
-    host: str | None = None
-    pattern: str | None = None
-    group: str | None = None
-
-    def __str__(self) -> str:
-        return " in ".join(f"{kind} {name}" for kind in self.__struct_fields__ if (name := getattr(self, kind)))
-
-    def covers(self, engine: Engine, host: str) -> bool:
-        slot = engine.hosts.slots.get(host)
-        in_group = self.group is None or (slot is not None and engine.hosts.groups[slot] == self.group)
-        return in_group and self.host in (None, host) and fnmatchcase(host, self.pattern or "*")
-
-
-class Window(Struct, frozen=True):
-    target: Target
-    started: float
-    until: float
-    reason: str
+from monitord.server.incidents.actions import Window
 
 
 class Reading(Struct):
@@ -57,30 +29,36 @@ class Host(Struct):
     critical: bool
     score: float
     log_p: float
+    log_epsilon: float
     since: float  # the start of the alert
     first_seen: float
     last_heard: float
     maintenance_until: float
     incident: str | None
+    shared_incident: str | None  # the one that speaks for it
     reasons: list[str]
     labels: dict[str, str]
 
     @property
-    def mood(self) -> str:
+    def shown_state(self) -> str:
         return "critical" if self.critical and self.state == "anomalous" else self.state
 
 
-class GroupEvent(Struct):
+class SharedSummary(Struct):
+    """An open shared incident."""
+
     group: str
     since: float
     incident: str
     flagged: int
     critical: int
-    size: int
+    pages: bool
+    size: int  # of the group
     explanation: str
+    hosts: list[str]  # the first members by name
 
 
-class Group(Struct):
+class GroupSummary(Struct):
     group: str
     size: int
     counts: dict[str, int]
@@ -96,10 +74,15 @@ class Fleet(Struct):
     banner: str
     size: int
     counts: dict[str, int]  # hosts by state; `critical` counts some of the anomalous and silent ones again
-    group_events: list[GroupEvent]
-    groups: list[Group]
+    group_events: list[SharedSummary]
+    groups: list[GroupSummary]
     group_count: int
     hosts: list[Host]
+
+
+class PeerLikeness(Struct):
+    host: str
+    likeness: float
 
 
 class Neighbour(Struct):
@@ -107,10 +90,16 @@ class Neighbour(Struct):
     distance: float
 
 
+class PeerList(Struct):
+    basis: Basis
+    hosts: list[PeerLikeness]
+
+
 class Detail(Struct):
     host: Host
     model: str
     features: list[Reading]
+    peers: PeerList
     similar: list[Neighbour]
-    group_event: GroupEvent | None
+    group_event: SharedSummary | None
     maintenance: list[Window]

@@ -10,8 +10,7 @@ import pytest
 from monitord import __version__
 from monitord.config.root import Config
 from monitord.detect.engine import Engine
-from monitord.detect.views import Reason, Status
-from monitord.features import CATALOGUE
+from monitord.detect.views import Status
 from monitord.samples import Samples
 from monitord.server.metrics import health
 from monitord.server.metrics.alert_series import MOST_DETAILED, Links
@@ -22,9 +21,9 @@ from monitord.sources.admission import Admission, Admitted
 from monitord.sources.push.ingest import Ingest
 from tests.support.client import Metrics
 from tests.support.machine import program
+from tests.support.staged import NOW, StagedEngine
 
 GOLDEN = Path(__file__).with_name("metrics.golden")
-NOW = 1_800_000_000.0
 LINKS = Links("https://ops.example/monitord", "https://ops.example/runbook")
 ODD_NAME = '<b>"100%s"\\é'
 
@@ -35,19 +34,12 @@ def add(engine, names, group="web"):
 
 
 class Scene:
-    """Verdicts are set by hand, so that the text does not depend on the model."""
-
-    def __init__(self, folder):
+    def __init__(self, folder, groups):
         config = Config()
         self.admission = Admission(config)
         self.ingest, self.core = Ingest(config, self.admission), Scorer(config, StateFolder(folder), self.admission)
-        self.engine, self.latency = self.core.engine, 0.048
-        self.engine.explain = lambda slots, most: {slot: self._reasons()[:most] for slot in slots.tolist()}
-
-    def set(self, host, status, **columns):
-        hosts = self.engine.hosts
-        for name, value in {"status": status, **columns}.items():
-            getattr(hosts, name)[hosts.slots[host]] = value
+        self.engine = self.core.engine = StagedEngine(groups)
+        self.set = self.engine.set
 
     def text(self, now=NOW):
         self.core.body_is_stale = True
@@ -55,27 +47,31 @@ class Scene:
         own = health.Health(NOW).metrics(self.core, self.ingest, LINKS, now)
         return b"".join([*self.core.body, health.render(m for m in own if not m.name.startswith("process_"))]).decode()
 
-    def _reasons(self):
-        return [
-            Reason(CATALOGUE["disk_latency_seconds"], 0.8, self.latency, 0.002, 0.001, 0.004, 0.003),
-            Reason(CATALOGUE["cpu_iowait_ratio"], 0.2, 0.3, 0.01, 0, 0.05, np.nan),
-        ]
-
 
 @pytest.fixture
 def scene(tmp_path):
-    scene = Scene(tmp_path)
-    add(scene.engine, ["fine", "sick", "sick-and-dead", "resting", ODD_NAME])
-    add(scene.engine, ["db-1"], "db")
+    web = dict.fromkeys(["fine", "sick", "sick-and-dead", "resting", "booted", ODD_NAME], "web")
+    scene = Scene(tmp_path, web | {f"db-{number}": "db" for number in range(1, 5)})
     scene.admission.admit({"sick": Admitted("web", frozenset("x"), {"team": 'the "A" team'})})
-    scene.set("fine", Status.NORMAL, log_p=-3.25, score=0.1)
-    scene.set("sick", Status.ANOMALOUS, log_p=-812.5, score=7.5, alert=True, critical=True, alert_since=NOW - 60)
+    scene.set("fine", Status.NORMAL, log_p=-3.25, log_epsilon=-20, score=0.1)
+    scene.set(
+        "sick",
+        Status.ANOMALOUS,
+        log_p=-812.5,
+        log_epsilon=-21.5,
+        score=7.5,
+        alert=True,
+        critical=True,
+        alert_since=NOW - 60,
+    )
     scene.set(
         "sick-and-dead", Status.SILENT, log_p=-90, score=2, alert=True, alert_since=NOW - 7200, last_heard=NOW - 600
     )
     scene.set("resting", Status.MAINTENANCE, log_p=-1, score=0.2)
     scene.set(ODD_NAME, Status.LEARNING, log_p=-4)
-    scene.engine.groups["web"].incidents.event_since = NOW - 30
+    scene.set("booted", Status.SETTLING, log_p=-2, log_epsilon=-20, score=0.3)
+    scene.engine.share(7, ["db-1", "db-2"], NOW - 30)
+    scene.engine.share(8, ["db-3", "db-4"], NOW - 20, critical=True)
     return scene
 
 
@@ -97,14 +93,14 @@ def test_an_explanation_is_reworded_only_after_a_while(scene):
     def wording(now):
         return Metrics(scene.text(now)).series("monitord_host_alert_info", host="sick")[0].labels["explanation"]
 
-    first, scene.latency = wording(NOW), 0.09
+    first, scene.engine.latency = wording(NOW), 0.09
     assert wording(NOW + 290) == first
     assert "90 ms" in wording(NOW + 310)
 
 
 def test_details_are_capped_and_keep_the_worst(tmp_path):
-    scene, names = Scene(tmp_path), [f"host-{number}" for number in range(MOST_DETAILED + 5)]
-    add(scene.engine, names)
+    names = [f"host-{number}" for number in range(MOST_DETAILED + 5)]
+    scene = Scene(tmp_path, dict.fromkeys(names, "web"))
     for number, name in enumerate(names):
         scene.set(name, Status.ANOMALOUS, alert=True, alert_since=NOW, score=1 + number)
     metrics = Metrics(scene.text())
@@ -129,7 +125,7 @@ def test_cached_labels_follow_the_fleet_across_pages():
         relabel,
     ):
         change()
-        engine.hosts.log_p[:] = np.arange(engine.hosts.size)
-        assert b"".join(series.render(engine.hosts)) == b"".join(HostSeries(series._labeller).render(engine.hosts))
-    shown = Metrics(b"".join(series.render(engine.hosts)).decode()).by("host", "monitord_host_log_probability")
-    assert shown == engine.hosts.slots
+        assert b"".join(series.render(engine)) == b"".join(HostSeries(series._labeller).render(engine))
+    assert Metrics(b"".join(series.render(engine)).decode()).by("host", "monitord_host_up").keys() == set(
+        engine.hosts.slots
+    )

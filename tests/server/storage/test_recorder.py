@@ -22,8 +22,8 @@ CONFIG = Config(detection=DetectionConfig(model="gaussian"))
 
 def record(recorder, engine, samples, megabytes=1000):
     engine.add(samples)
-    for verdicts in (results.block for results in engine.advance(samples.times.max() + 10)):
-        recorder.add(engine, verdicts)
+    for results in engine.advance(samples.times.max() + 10):
+        recorder.add(engine, results)
     recorder.flush(OperationsConfig(record_megabytes=megabytes))
 
 
@@ -71,6 +71,18 @@ def test_values_come_back_exactly_with_odd_names_and_a_new_feature(tmp_path):
     assert sorted(table.values[:, table.features.index('q{x="1,2"}')]) == [1e-300, 0.1 + 0.2, 1 / 3, 2]
     assert np.isnan(table.values).sum() == 3 and table.labels is None and 'a,"b' in table.hosts
     assert all(b'"\'=1+1"' in gzip.decompress(path.read_bytes()) for path in tmp_path.iterdir())
+
+
+def test_hosts_with_features_of_their_own_share_one_file_though_they_report_in_turn(tmp_path):
+    recorder, engine = Recorder(tmp_path), Engine(CONFIG)
+    for step in range(12):
+        name, times, values = "abc"[step % 3], np.array([MONDAY + 10 * step]), np.array([[step, -step]], float)
+        record(recorder, engine, Samples([name], ["g"], [f"of_{name}", "common"], np.zeros(1, int), times, values))
+    table = read_table([tmp_path], Config())
+    assert len(list(tmp_path.iterdir())) == 3
+    for host, time, row in zip(table.host_index, table.times, table.values, strict=True):
+        known = {name: value for name, value in zip(table.features, row, strict=True) if not np.isnan(value)}
+        assert known == {f"of_{table.hosts[host]}": (time - MONDAY) / 10, "common": (MONDAY - time) / 10}
 
 
 def test_the_oldest_files_make_room(tmp_path):

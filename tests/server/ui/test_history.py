@@ -1,11 +1,9 @@
 """The charts' history: faithful, bounded, and never another host's."""
 
-import tracemalloc
+import shutil
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from monitord.analysis.simulator import MONDAY
 from monitord.config.detection import DetectionConfig
@@ -14,67 +12,76 @@ from monitord.detect.engine import Engine
 from monitord.durations import HOUR, MINUTE, Duration
 from monitord.samples import Samples
 from monitord.server.storage import snapshot
-from monitord.server.ui.history import FIRST_FEATURE, HOST_BYTES, SPAN, History
+from monitord.server.ui.history import SPAN, ChartHistory
 from monitord.server.ui.history_file import HistoryFile
-from monitord.server.ui.ring import decode, encode
+from tests.support.machine import CHECKOUT
+
+HOSTS = [f"h{number}" for number in range(20)]
 
 
 class Bench:
     def __init__(self, interval=MINUTE):
         self.engine = Engine(Config(interval=Duration(interval), detection=DetectionConfig(model="gaussian")))
-        self.history, self.now, self.random = History(), MONDAY, np.random.default_rng(0)
+        self.history, self.now, self.random = ChartHistory(), MONDAY, np.random.default_rng(0)
 
-    def step(self, hosts, features=("a", "b"), **levels):
+    def add(self, hosts, features=("a", "b"), group="g", **levels):
         values = self.random.normal(100, 1, (len(hosts), len(features)))
         for host, level in levels.items():
             values[hosts.index(host)] = level
         times = np.full(len(hosts), self.now)
-        self.engine.add(Samples(hosts, ["g"] * len(hosts), features, np.arange(len(hosts)), times, values))
+        self.engine.add(Samples(hosts, [group] * len(hosts), features, np.arange(len(hosts)), times, values))
+
+    def step(self, *arguments, **levels):
+        self.add(*arguments, **levels)
         self.now += self.engine.config.interval
-        for verdicts in (results.block for results in self.engine.advance(self.now)):
-            self.history.add(self.engine, verdicts, self.now)
+        for results in self.engine.advance(self.now):
+            self.history.add(self.engine, results, self.now)
+        self.history.compact(self.engine, self.now)
+
+    def locate(self, host, feature):
+        series, slot = self.engine.series, self.engine.hosts.slots[host]
+        return slot, np.array([one for one in series.of(slot) if series.feature(one).name == feature])
 
     def series(self, host, feature="b"):
-        times, values, peers = self.history.samples(self.engine, self.engine.hosts.slots[host], [feature], 0)
-        return times, values[:, FIRST_FEATURE], peers[:, FIRST_FEATURE]
+        slot, ids = self.locate(host, feature)
+        points = self.history.read_samples(self.engine, np.array([slot]), ids, 0)
+        return points.times, points.series[:, 0, 0]
 
+    def band(self, host, feature="b"):
+        points = self.history.read_bands(self.engine, *self.locate(host, feature))
+        return points.times, *points.series[..., 0].T
 
-HOSTS = [f"h{number}" for number in range(20)]
-
-
-@given(st.floats(-1e30, 1e30))
-def test_a_number_comes_back_to_three_figures(number):
-    assert decode(encode(np.array([number])))[0] == pytest.approx(number, rel=0.0014, abs=2e-9)
-
-
-def test_missing_stays_missing_and_zero_zero():
-    np.testing.assert_equal(decode(encode(np.array([np.nan, 0.0]))), [np.nan, 0])
+    @property
+    def bytes(self):
+        return sum(step.hosts.nbytes + step.series.nbytes for step in self.history.samples + self.history.bands)
 
 
 def test_one_samples_spike_is_still_there_hours_later():
     bench = Bench(interval=30)
     for step in range(2 * 60 * 3):
         bench.step(HOSTS, **({"h3": 500} if step == 77 else {}))
-    times, values, peers = bench.series("h3")
-    assert values.max() == pytest.approx(500, rel=0.002)
+    times, values = bench.series("h3")
+    assert values.max() == 500
     assert abs(times[values.argmax()] - (MONDAY + 77 * 30)) <= 5 * MINUTE
     assert times[0] == MONDAY and np.diff(times).max() <= 5 * MINUTE and times[-1] - times[-2] == MINUTE
-    assert np.abs(peers - 100).max() < 2
+    times, low, high = bench.band("h3")
+    assert len(times) == 6 and (low < 99).all() and (high > 101).all() and high.max() < 110
 
 
-def test_history_follows_a_host_through_changes_of_members_and_features():
+def test_a_new_host_or_feature_inherits_nothing():
     bench = Bench()
     for _ in range(5):
         bench.step(HOSTS, h19=7, h0=1)
     bench.engine.forget(["h0"], bench.now)
-    (removed,) = (event for event in bench.engine.take_events() if event.kind == "removed")
-    bench.history.remove(removed.slot, removed.time)
+    bench.history.remove([event.slot for event in bench.engine.take_events() if event.kind == "removed"])
     for _ in range(5):
         bench.step(["new", *HOSTS[1:]], ("0", "a", "b"), h19=7, new=2)
-    assert bench.engine.hosts.slots["new"] == removed.slot
-    assert bench.series("h19")[1] == pytest.approx([7] * 9, rel=0.002)
-    assert bench.series("new")[1] == pytest.approx([2] * 4, rel=0.002)
-    assert np.isnan(bench.series("h19", "0")[1]).sum() == 5
+    np.testing.assert_equal(bench.series("h19")[1], [7] * 10)
+    for feature in "0ab":
+        np.testing.assert_equal(bench.series("new", feature)[1], [np.nan] * 5 + [2] * 5)
+    np.testing.assert_equal(bench.series("h19", "0")[1], [np.nan] * 5 + [7] * 5)
+    slot, ids = bench.locate("new", "a")
+    assert np.isnan(bench.history.read_samples(bench.engine, np.array([slot]), ids, 0).hosts[:5]).all()
 
 
 def test_an_outage_is_a_gap():
@@ -85,54 +92,59 @@ def test_an_outage_is_a_gap():
     assert np.isnan(bench.series("h1")[1]).sum() == 1
 
 
-def test_a_newcomer_does_not_inherit_the_column_of_a_host_that_left():
-    bench = Bench()
-    for hosts in (HOSTS, [*HOSTS, "spare"], HOSTS[1:], [*HOSTS[1:], "new"]):
-        for gone in bench.engine.hosts.slots.keys() - hosts:
-            bench.engine.add(Samples([gone], ["other"], ["a"], np.array([0]), np.array([bench.now]), np.ones((1, 1))))
-        for _ in range(3):
-            bench.step(hosts, h19=7, **({"new": 2} if "new" in hosts else {}))
-    assert bench.series("h19")[1] == pytest.approx([7] * 11, rel=0.002)
-    assert bench.series("new")[1] == pytest.approx([2] * 2, rel=0.002)
+def test_a_host_pays_for_its_own_series_alone_and_a_group_for_nothing():
+    plain, mixed = Bench(), Bench()
+    plain.step(HOSTS)
+    for host in HOSTS[:10]:
+        mixed.add([host], group=host)
+    mixed.add(["h10"], ("c", "d"))
+    mixed.step(HOSTS[11:])
+    assert mixed.bytes == plain.bytes
 
 
-def test_saved_history_finds_its_hosts_by_name(tmp_path):
+@pytest.mark.parametrize("most", [10**9, 40_000])
+def test_six_hours_fit_the_room_though_hosts_come_and_go(monkeypatch, most):
+    monkeypatch.setattr("monitord.server.ui.history.MOST_BYTES", most)
+    bench, features = Bench(), [f"f{number}" for number in range(16)]
+    for step in range(int(1.1 * SPAN / MINUTE)):
+        bench.engine.forget(HOSTS[1:][step % 20 :][:1], bench.now)
+        bench.step(HOSTS, features)
+    assert bench.bytes <= min(1.2 * most, 10_000 * len(HOSTS))
+    assert SPAN * 0.9 <= bench.now - bench.series("h0", "f1")[0][0] <= SPAN * 1.1
+
+
+def test_saved_history_finds_its_hosts_and_features_by_name(tmp_path):
     before, after = Bench(), Bench()
     for step in range(100):
         before.step(HOSTS, h3=step)
     HistoryFile(tmp_path).save(before.history, before.engine)
-    after.step(HOSTS[:1:-1])
-    after.history, after.now = History(), before.now
-    HistoryFile(tmp_path).load(after.history, after.engine)
-    np.testing.assert_equal(after.series("h3")[:2], before.series("h3")[:2])
-    for _ in range(2):
-        after.step(HOSTS, h3=500)
-    assert after.series("h3")[1][-2:] == pytest.approx([98, 500], rel=0.002)
+    after.step(HOSTS[:1:-1], ("b", "0"))
+    after.history, after.now = HistoryFile(tmp_path).load(after.engine), before.now
+    np.testing.assert_equal(after.series("h3"), before.series("h3"))
+    np.testing.assert_equal(after.band("h4"), before.band("h4"))
+    assert np.isnan(after.series("h3", "0")[1]).all()
+    after.step(HOSTS, h3=500)
+    np.testing.assert_equal(after.series("h3")[1][-2:], [99, 500])
+
+
+def test_the_charts_of_release_0_1_0_open(tmp_path, caplog):
+    shutil.unpack_archive(CHECKOUT / "tests/released/charts/0.1.0.tar.gz", tmp_path)
+    bench = Bench()
+    bench.add(["db-1"], ["a", "c"], "db")
+    bench.step(["web-1", "web-2"])
+    bench.history = HistoryFile(tmp_path).load(bench.engine)
+    times, values = bench.series("web-2")
+    assert times[0] == MONDAY and times[-1] == MONDAY + 98 * MINUTE and np.diff(times).max() == 5 * MINUTE
+    np.testing.assert_allclose(values[-20:], 1000 + np.arange(79, 99), rtol=0.002)
+    np.testing.assert_allclose(bench.series("db-1", "c")[1], 7, rtol=0.002)
+    times, low, high = bench.band("web-1")
+    assert len(times) >= 3 and low[-1] < 100 < high[-1] and not caplog.text
 
 
 @pytest.mark.parametrize(("content", "kept"), [(b"torn", False), (snapshot.preamble(snapshot.VERSION + 1), True)])
 def test_an_unusable_file_gives_empty_charts_and_a_newer_one_is_left_alone(tmp_path, caplog, content, kept):
     (tmp_path / "charts").write_bytes(content)
     bench, file = Bench(), HistoryFile(tmp_path)
-    file.load(bench.history, bench.engine)
-    file.save(bench.history, bench.engine)
+    file.save(file.load(bench.engine), bench.engine)
     assert "the charts start empty" in caplog.text
     assert ((tmp_path / "charts").read_bytes() == content) == kept
-
-
-@pytest.mark.parametrize(("size", "width"), [(1, 16), (2, 16), (150, 16), (150, 128)])
-def test_a_host_costs_at_most_8_kib_though_members_come_and_go(size, width):
-    bench, hosts, features = Bench(), [f"h{number}" for number in range(size)], [f"f{i}" for i in range(width)]
-    tracemalloc.start()
-    try:
-        for step in range(int(1.1 * SPAN / MINUTE)):
-            bench.engine.forget(hosts[1:][step % size :][:1], bench.now)
-            bench.step(hosts, features)
-        held = tracemalloc.get_traced_memory()[0]
-        times = bench.series("h0", "f1")[0]
-        bench.history = None
-        held -= tracemalloc.get_traced_memory()[0]
-    finally:
-        tracemalloc.stop()
-    assert HOST_BYTES / 2 < held / len(hosts) <= HOST_BYTES
-    assert bench.now - times[0] >= SPAN * 0.9

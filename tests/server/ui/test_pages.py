@@ -44,7 +44,8 @@ def test_from_the_fleet_to_the_sick_hosts_charts(shared, page):
     assert latest["disk latency"] == pytest.approx(480, rel=0.01)
     assert latest["expected from"] < latest["peers"] < latest["expected up to"] < 480
     assert all(url.startswith(shared.daemon.url) for url in requests)
-    assert not blocked
+    threshold, log_p = page.locator(".halves .plot").last.evaluate("plot => plot.data.map(t => [t.name, t.y.at(-1)])")
+    assert (threshold[0], log_p[0]) == ("log ε", "log p(x)") and log_p[1] < threshold[1]
 
 
 def test_it_refreshes_without_wiping_what_is_typed(shared, page):
