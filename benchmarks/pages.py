@@ -38,9 +38,9 @@ async def measure(hosts, folder):
     for step in range(INTERVALS + 1):
         await daemon.submit(fleet.between(start + 10 * step, start + 10 * step + 10), live=False)
         await daemon.advance(start + 10 * step + 10, alerting=True)
-        if not step:  # allocates, and samples the band as only one interval in 72 does
+        if not step:  # allocates, and samples the band as only one interval in 180 does
             first, TimedOperations.spent = TimedOperations.spent, 0.0
-    each = TimedOperations.spent / INTERVALS + first / 72
+    each = TimedOperations.spent / INTERVALS + first / 180
     row(f"chart history per host and interval, {hosts:,} hosts", each / hosts, "s")
     async with ClientSession(daemon.local_url, raise_for_status=True) as session:
         for name, path in PATHS.items():
@@ -50,7 +50,7 @@ async def measure(hosts, folder):
                 await (await session.get(path)).read()
                 spent.append(time.process_time() - started)
             row(f"{name}, {hosts:,} hosts", min(spent), "s")
-    await daemon.front.stop()
+    await daemon.listener.stop()
 
 
 if __name__ == "__main__":

@@ -109,6 +109,12 @@ class Engine:
         slots = self._slots(names)
         self.hosts.excused_until[slots[self.hosts.status[slots] != Status.SILENT]] = until
 
+    def discard_scores(self, names: Iterable[str]) -> None:
+        """These hosts have no score until their next sample. What is learnt stays."""
+        hosts, slots = self.hosts, self._slots(names)
+        hosts.score[slots] = hosts.log_p[slots] = hosts.log_epsilon[slots] = np.nan
+        hosts.status[slots[hosts.status[slots] == Status.NORMAL]] = Status.LEARNING
+
     def accept(self, names: Iterable[str], now: float) -> None:
         """Takes these hosts' present behaviour as normal, and closes their alerts."""
         slots = self._slots(names)

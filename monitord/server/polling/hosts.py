@@ -72,9 +72,7 @@ class PolledHosts:
 
     def hide_past_scores(self, engine: Engine) -> None:
         """A score from the history says nothing about the present, so these hosts show as learning."""
-        hosts, slots = engine.hosts, _slots(engine, self._waiting)
-        hosts.score[slots] = hosts.log_p[slots] = np.nan
-        hosts.status[slots[hosts.status[slots] == Status.NORMAL]] = Status.LEARNING
+        engine.discard_scores(self._waiting)
 
     def end_history(self, engine: Engine, now: float, live: bool) -> None:
         if live:
@@ -123,11 +121,12 @@ class PolledHosts:
 
         spared = [name for name in self._heard if self._due.get(name, 0) >= self._answered_at] if polled else []
         slots = _slots(engine, [*spared, *self._waiting])
-        slots = slots[hosts.status[slots] != Status.SILENT]
-        # Only our own excuse is withdrawn: an agent's reboot may have earned the host a longer one.
-        hosts.excused_until[hosts.excused_until == self._excused_until] = -np.inf
+        # Only our own excuse is withdrawn or renewed: an agent's reboot may have earned the host a longer one.
+        ours = np.flatnonzero(hosts.excused_until == self._excused_until)
+        engine.excuse([hosts.names[slot] for slot in np.setdiff1d(ours, slots).tolist()], -math.inf)
         self._excused_until = now + max(MINUTE, 3 * engine.config.interval)
-        hosts.excused_until[slots] = np.maximum(hosts.excused_until[slots], self._excused_until)
+        renewed = slots[hosts.excused_until[slots] < self._excused_until]
+        engine.excuse([hosts.names[slot] for slot in renewed.tolist()], self._excused_until)
 
     def state(self) -> State:
         return {"scope": self._scope, "heard": list(self._heard), "waiting": list(self._waiting)}

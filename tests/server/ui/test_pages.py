@@ -44,6 +44,7 @@ def test_from_the_fleet_to_the_sick_hosts_charts(shared, page):
     assert latest["disk latency"] == pytest.approx(480, rel=0.01)
     assert latest["expected from"] < latest["peers"] < latest["expected up to"] < 480
     assert all(url.startswith(shared.daemon.url) for url in requests)
+    assert len(blocked) <= 1 and all("inline style" in text for text in blocked)  # plotly's stylesheet for maps
     threshold, log_p = page.locator(".halves .plot").last.evaluate("plot => plot.data.map(t => [t.name, t.y.at(-1)])")
     assert (threshold[0], log_p[0]) == ("log ε", "log p(x)") and log_p[1] < threshold[1]
 
