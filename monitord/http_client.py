@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from monitord import __version__
 from monitord.config.agent import Endpoint
@@ -63,16 +63,26 @@ class Connection:
         self._socket: socket.socket | None = None  # http.client drops its own while a last answer is being read
         self._aborted = False
 
-    def request(self, path: str, headers: Mapping[str, str], body: bytes | None, limit: int = LONGEST_BODY) -> Response:
-        """A POST, or without a body a GET. Reading stops once past `limit` bytes. Raises only `OSError`."""
+    def request(
+        self,
+        path: str,
+        headers: Mapping[str, str],
+        body: bytes | None,
+        limit: int = LONGEST_BODY,
+        into: IO[bytes] | None = None,
+    ) -> Response:
+        """A POST, or without a body a GET. Reading stops once past `limit` bytes. Raises only `OSError`.
+
+        The body of a 200, whatever its size, goes `into` a file if one is given.
+        """
         reused = self._http.sock is not None
         try:
             if not reused:
                 self._connect()
-            return self._exchange(path, {"User-Agent": f"monitord/{__version__}", **headers}, body, limit)
+            return self._exchange(path, {"User-Agent": f"monitord/{__version__}", **headers}, body, limit, into)
         except OSError as error:
             self.close()
-            if reused and not isinstance(error, TimeoutError):  # the other end closed it while it was idle
+            if reused and not into and not isinstance(error, TimeoutError):  # the other end closed it while it was idle
                 return self.request(path, headers, body, limit)
             raise
 
@@ -96,13 +106,17 @@ class Connection:
         if self._aborted:
             raise ConnectionAbortedError("the client is closed")
 
-    def _exchange(self, path: str, headers: dict[str, str], body: bytes | None, limit: int) -> Response:
+    def _exchange(
+        self, path: str, headers: dict[str, str], body: bytes | None, limit: int, into: IO[bytes] | None
+    ) -> Response:
         try:
             self._http.request("GET" if body is None else "POST", path, body, headers)
             with self._http.getresponse() as response:
                 packed = response.getheader("Content-Encoding") == "gzip"
                 stream = gzip.GzipFile(fileobj=response) if packed else response
                 content = bytearray()
+                while into and response.status == 200 and (piece := stream.read(1024**2)):
+                    into.write(piece)
                 while len(content) <= limit and (piece := stream.read(min(limit + 1, 1024**2))):
                     content += piece
                 if len(content) > limit:

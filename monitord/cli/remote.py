@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from ssl import SSLContext
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 from urllib.parse import urlencode
 
 from monitord.config.agent import Endpoint
@@ -22,7 +22,7 @@ from monitord.wire import DEFAULT_PORT, SAMPLES_PATH
 OK, ATTENTION, FAILED = 0, 1, 3  # 2 is a UserError
 Json = dict[str, Any]
 
-_TIMEOUT = 60.0
+_TIMEOUT, _DOWNLOAD_TIMEOUT = 60.0, 600.0
 
 
 class Answer(NamedTuple):
@@ -70,12 +70,21 @@ def target(arguments: argparse.Namespace) -> Json:
 
 
 def ask(
-    arguments: argparse.Namespace, path: str, query: Mapping[str, object] | None = None, body: Json | None = None
+    arguments: argparse.Namespace,
+    path: str,
+    query: Mapping[str, object] | None = None,
+    body: Json | None = None,
+    into: IO[bytes] | None = None,
 ) -> list[Answer]:
-    """Asks every server at once. Raises `UserError` if all of them turn the request down."""
+    """Asks every server at once. Raises `UserError` if all of them turn the request down.
+
+    With `into`, it posts to one server, whose answer is a file.
+    """
     servers = arguments.server or os.environ.get("MONITORD_SERVER", "").replace(",", " ").split()
     urls = dict.fromkeys(url.rstrip("/") if "://" in url else f"http://{url}" for url in servers)
     endpoints = {url: _endpoint(url) for url in urls or [f"http://127.0.0.1:{DEFAULT_PORT}"]}
+    if into and len(endpoints) > 1:
+        raise UserError("a file holds one daemon's state; name one with --server")
     headers = {"Content-Type": "application/json"} if body else {}
     if token_file := arguments.token_file or os.environ.get("MONITORD_TOKEN_FILE"):
         headers["Authorization"] = f"Bearer {read_token(token_file)}"
@@ -87,7 +96,7 @@ def ask(
     if given := {key: value for key, value in (query or {}).items() if value is not None}:
         path += f"?{urlencode(given, errors='replace')}"
     with ThreadPoolExecutor(len(endpoints)) as pool:
-        answers = list(pool.map(lambda url: _request(url, endpoints[url], tls, path, headers, body), endpoints))
+        answers = list(pool.map(lambda url: _request(url, endpoints[url], tls, path, headers, body, into), endpoints))
     if all(400 <= answer.status < 500 for answer in answers):
         errors = [_error(answer) for answer in answers]
         each = (f"{answer.server}: {error}" for answer, error in zip(answers, errors, strict=True))
@@ -145,16 +154,25 @@ def _endpoint(url: str) -> Endpoint:
 
 
 def _request(
-    url: str, to: Endpoint, tls: SSLContext | None, path: str, headers: dict[str, str], body: Json | None
+    url: str,
+    to: Endpoint,
+    tls: SSLContext | None,
+    path: str,
+    headers: dict[str, str],
+    body: Json | None,
+    into: IO[bytes] | None,
 ) -> Answer:
     address = f"{to.path.removesuffix(SAMPLES_PATH)}/api/v1/{path}"
     try:
-        with closing(Connection(to, tls, _TIMEOUT)) as connection:
-            response = connection.request(address, headers, json.dumps(body).encode() if body else None)
+        with closing(Connection(to, tls, _DOWNLOAD_TIMEOUT if into else _TIMEOUT)) as connection:
+            content = json.dumps(body).encode() if body else b"" if into else None
+            response = connection.request(address, headers, content, into=into)
     except ConnectionRefusedError:
         return Answer(url, 0, {"error": "nothing listens there; is the daemon running? See --server"})
     except OSError as error:
         return Answer(url, 0, {"error": f"no answer: {error}"})
+    if into and response.status == 200:
+        return Answer(url, 200, {})
     try:
         answer = json.loads(response.body)
     except ValueError:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import TypeVar
 
 from aiohttp import web
@@ -19,10 +20,10 @@ from monitord.detect.engine import Engine
 from monitord.durations import format_duration
 from monitord.errors import UserError
 from monitord.samples import Samples
-from monitord.server import preflight
+from monitord.server import health, preflight
+from monitord.server.backup import Backup
 from monitord.server.extension import ExtensionFactory, Right, Route
 from monitord.server.http.listener import Listener, stream_metrics
-from monitord.server.metrics import health
 from monitord.server.metrics.alert_series import Links
 from monitord.server.scorer import Scorer, safely
 from monitord.server.storage.folder import CURRENT, PATIENCE, StateFolder, state_folder
@@ -59,6 +60,7 @@ class Daemon:
         await self.call(lambda _: self.scorer.attach(extensions))
         await self._render()
         routes = [Route("GET", "/metrics", self._metrics, "read")]
+        routes += [Route("POST", "/api/v1/backup", Backup(self.state_dir, self._copy_state).send, "admin")]
         routes += [route for extension in extensions for route in extension.routes()]
         routes = [route._replace(handler=partial(self._after_hand_over, route)) for route in routes]
         self._port = await self.listener.start(routes, {"/-/healthy": is_healthy, "/-/ready": is_healthy})
@@ -159,6 +161,17 @@ class Daemon:
             self.health.saved, self.health.saved_at, self.health.saved_bytes = True, self.now(), size
             self.health.save_seconds = time.monotonic() - started
             return True
+
+    async def _copy_state(self, folder: Path) -> None:
+        """In one turn of the engine's thread, so that the files agree."""
+        state = self._capture()
+
+        def copy(engine: Engine) -> None:
+            self._folder.write(folder / CURRENT, state())
+            for extension in self.scorer.extensions:
+                extension.back_up(engine, folder)
+
+        await self.call(copy)
 
     def _capture(self) -> Callable[[], State]:
         """What gives the whole state as of now, if it is the next to run on the engine's thread."""

@@ -97,6 +97,9 @@ class Extension:
         """For the snapshot: JSON values, numeric arrays and dicts of them. Arrays need not be copies."""
         return {}
 
+    def back_up(self, engine: Engine, folder: Path) -> None:
+        """Puts its own files, or links to them, into `folder`, which has just been given a snapshot."""
+
     def prepare_reload(self, config: Config) -> Callable[[], None] | None:
         """Builds what `config` needs, or raises `UserError`, changing nothing.
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
@@ -70,6 +71,10 @@ class Operations(Extension):
 
     def state(self, engine: Engine) -> State:
         return self._actions.state()
+
+    def back_up(self, engine: Engine, folder: Path) -> None:
+        self._records.back_up(folder)
+        HistoryFile(folder).save(self._pages.history, engine)
 
     def collect(self) -> Iterable[Metric]:
         healthy = GaugeMetricFamily("monitord_storage_healthy", "Whether a store can be written.", labels=["store"])

@@ -1,6 +1,8 @@
 """All that `Operations` keeps on the disk, and the chores that keep it current and bounded. Every method blocks."""
 
-from contextlib import suppress
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
 
@@ -39,6 +41,13 @@ class Records:
                 self.database.write(lambda connection: _prune(connection, now - settings.retention))
                 self._pruned_at = now
             self._write_labels()
+
+    def back_up(self, folder: Path) -> None:
+        self.tend()
+        with closing(sqlite3.connect(folder / self.database.path.name)) as copy:
+            self.database.read(lambda connection: connection.backup(copy))
+        if self.recorder.folder.exists():  # it may be large, and its files only grow
+            (folder / self.recorder.folder.name).symlink_to(self.recorder.folder.absolute())
 
     def find(self, **filters: Any) -> list[Incident]:
         if self.tracker.waiting and not self.database.problem:

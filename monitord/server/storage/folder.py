@@ -83,7 +83,10 @@ class StateFolder:
 
     def draft(self, name: str, state: State) -> int:
         """Writes a file beside `name`, and returns its size."""
-        return self._disk.run(lambda: self._write_draft(name, state))
+        return self.write(self._draft_of(name), state)
+
+    def write(self, path: Path, state: State) -> int:
+        return self._disk.run(lambda: self._write(path, state))
 
     def publish_snapshot(self) -> None:
         """The slow half of saving, which needs nothing of the engine."""
@@ -95,7 +98,7 @@ class StateFolder:
             self._draft_of(CURRENT).replace(self.path / CURRENT)
             os.fsync(self._descriptor)
         except OSError:
-            self._discard(CURRENT)
+            _discard(self._draft_of(CURRENT))
             raise
 
     def save_alerts(self, state: State) -> None:
@@ -103,18 +106,19 @@ class StateFolder:
         self.draft(ALERTS, state)
         self._disk.run(lambda: self._draft_of(ALERTS).replace(self.path / ALERTS))
 
-    def _write_draft(self, name: str, state: State) -> int:
+    def _write(self, path: Path, state: State) -> int:
         try:
-            with self._disk.create(self._draft_of(name)) as file:
+            with self._disk.create(path) as file:
                 snapshot.write(file, state)
                 return file.tell()
         except BaseException:
-            self._discard(name)
+            _discard(path)
             raise
 
     def _draft_of(self, name: str) -> Path:
         return self.path / f"{name}.tmp"
 
-    def _discard(self, name: str) -> None:
-        with contextlib.suppress(OSError):
-            self._draft_of(name).unlink()
+
+def _discard(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()

@@ -12,9 +12,10 @@ from hashlib import blake2b
 import numpy as np
 from numpy.typing import NDArray
 
-from monitord.config.hosts import Identity, check_group, check_labels
+from monitord.config.hosts import Identity
 from monitord.config.root import Config
 from monitord.promql import quote
+from monitord.sources.admission import identify
 from monitord.sources.prometheus.answers import Floats, Grid, Labels, Matrix
 from monitord.sources.prometheus.queries import LOOKBACK, NODENAME
 
@@ -49,10 +50,7 @@ class Naming:
 
     def _identify_anew(self, name: str, group: str | None, *values: str | None) -> Identity:
         labels = {label: value for label, value in zip(self._settings.labels, values, strict=True) if value}
-        check_labels(labels)
-        if group:
-            check_group(group)
-        return self._hosts.place(self._hosts.normalise(name), group, labels)
+        return identify(self._hosts, name, group, labels)
 
 
 class Roster:

@@ -12,7 +12,7 @@ from monitord.config.root import Config
 from monitord.detect.engine import Engine
 from monitord.detect.views import Status
 from monitord.samples import Samples
-from monitord.server.metrics import health
+from monitord.server import health
 from monitord.server.metrics.alert_series import MOST_DETAILED, Links
 from monitord.server.metrics.host_series import HostSeries
 from monitord.server.scorer import Scorer
