@@ -2,6 +2,7 @@
 
 import asyncio
 import resource
+import time
 from typing import Any, cast
 
 from aiohttp import web
@@ -35,7 +36,8 @@ class Connection(web.RequestHandler):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
         pool, self._abort = self._pool, cast(asyncio.Transport, transport).abort
-        self._deadline = asyncio.get_running_loop().call_later(self._request_time, self._drop)
+        self.drop_after(self._request_time)
+        self._check_deadline()
         pool.strangers[self] = None
         if len(pool.authorised) + len(pool.strangers) > pool.most:
             next(iter(pool.strangers))._drop()
@@ -50,16 +52,20 @@ class Connection(web.RequestHandler):
             self._pool.authorised.add(self)
 
     def drop_after(self, seconds: float) -> None:
-        """Replaces the deadline."""
-        if self.transport:
-            self._deadline.cancel()
-            self._deadline = asyncio.get_running_loop().call_later(seconds, self._drop)
+        """Replaces the deadline. It is looked at once in each request time, so that a request sets no timer."""
+        self._deadline = time.monotonic() + seconds
+
+    def _check_deadline(self) -> None:
+        left = self._deadline - time.monotonic()
+        self._timer = asyncio.get_running_loop().call_later(min(left, self._request_time), self._check_deadline)
+        if left <= 0:
+            self._drop()
 
     def _drop(self) -> None:
         self._leave()
         self._abort()
 
     def _leave(self) -> None:
-        self._deadline.cancel()
+        self._timer.cancel()
         self._pool.strangers.pop(self, None)
         self._pool.authorised.discard(self)

@@ -67,13 +67,14 @@ class Listener:
 
     async def start(self, routes: Iterable[Route], probes: dict[str, Callable[[], bool]]) -> int:
         """Returns the port. `probes` are open to all, since load balancers have no token, and say only yes or no."""
-        app = web.Application(middlewares=[self._answer], client_max_size=1024**2)
+        app = web.Application(client_max_size=1024**2)
         app.on_response_prepare.append(_add_safe_headers)
         table: list[tuple[str, str, Handler]] = [("POST", SAMPLES_PATH, self._take_samples)]
         table += [(route.method, route.path, partial(self._guard, route)) for route in routes]
         table += [("GET", path, partial(_probe, check)) for path, check in probes.items()]
         for prefix in dict.fromkeys(("", self._config.server.path_prefix)):
-            app.add_routes(web.route(method, prefix + path, handler) for method, path, handler in table)
+            for method, path, handler in table:
+                app.add_routes([web.route(method, prefix + path, partial(self._answer, handler))])
             if prefix:
                 app.router.add_get(prefix, partial(_redirect, prefix + "/"))
         self._runner = web.AppRunner(app, shutdown_timeout=1)
@@ -128,8 +129,7 @@ class Listener:
         connection_of(request).note_authorised()
         return grant
 
-    @web.middleware
-    async def _answer(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def _answer(self, handler: Handler, request: web.Request) -> web.StreamResponse:
         # Time to work and to be read. A body that stalls is refused sooner, with a reason.
         connection_of(request).drop_after(2 * self._request_time)
         try:
@@ -167,9 +167,11 @@ class Listener:
         self._ingest.accept(body, grant.host, time.time())
         return web.Response(status=204)
 
-    async def _read_body(self, request: web.Request) -> bytearray:
+    async def _read_body(self, request: web.Request) -> bytes | bytearray:
         if request.headers.get("Content-Encoding", "identity").lower() != "identity":
             raise Refusal("compressed", "a compressed body is not accepted; send plain JSON")
+        if request.content.is_eof() and (request.content_length or math.inf) <= _SMALL_BODY:  # it came with the head
+            return request.content.read_nowait()
         body = bytearray()
         try:
             async with asyncio.timeout(self._request_time):
