@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from sqlite3 import Connection
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from monitord.durations import MINUTE
+from monitord.server.storage.database import Verdict
 from monitord.units import GROUP_PREFIX, incident_id
-
-Verdict = Literal["real", "false"]
 
 MOST_KEPT = 1_000_000
 _REPLICA_SKEW = 15 * MINUTE  # how much later another daemon may have raised the same alert

@@ -9,9 +9,9 @@ from typing import Any
 from monitord.durations import HOUR
 from monitord.server.extension import Runtime
 from monitord.server.incidents import actions, queries
-from monitord.server.incidents.queries import Incident, Verdict
+from monitord.server.incidents.queries import Incident
 from monitord.server.incidents.tracker import Tracker
-from monitord.server.storage.database import Database, StorageError
+from monitord.server.storage.database import Database, StorageError, Verdict
 from monitord.server.storage.recorder import Recorder
 
 

@@ -12,11 +12,12 @@ from collections.abc import Callable
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from monitord.errors import UserError
 
 T = TypeVar("T")
+Verdict = Literal["real", "false"]
 log = logging.getLogger(__name__)
 
 _FIRST_SCHEMA = (

@@ -23,7 +23,7 @@ from monitord.detect.arrays import Floats, Ints
 from monitord.detect.engine import Engine
 from monitord.detect.views import Results
 from monitord.durations import HOUR
-from monitord.server.incidents.queries import Verdict
+from monitord.server.storage.database import Verdict
 
 log = logging.getLogger(__name__)
 

@@ -14,9 +14,9 @@ from monitord.errors import UserError
 from monitord.server.extension import Right, Route, Runtime
 from monitord.server.incidents import queries
 from monitord.server.incidents.actions import Action, Actions, NotFoundError, Target
-from monitord.server.incidents.queries import Incident, Verdict
+from monitord.server.incidents.queries import Incident
 from monitord.server.incidents.records import Records
-from monitord.server.storage.database import StorageError
+from monitord.server.storage.database import StorageError, Verdict
 from monitord.server.ui import fleet, host
 from monitord.server.ui.views import Detail, Fleet
 from monitord.units import GROUP_PREFIX
