@@ -11,7 +11,7 @@ from typing import IO, cast
 from aiohttp import web
 
 from monitord.durations import MINUTE
-from monitord.server.http.listener import client_of
+from monitord.server.http.listener import connection_of
 from monitord.server.storage.database import StorageError
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ class Backup:
         self._turn = asyncio.Lock()
 
     async def send(self, request: web.Request) -> web.StreamResponse:
-        client_of(request).drop_after(_PATIENCE)
+        connection_of(request).drop_after(_PATIENCE)
         response = web.StreamResponse(headers={"Content-Type": "application/x-tar"})
         async with self._turn:
             try:
@@ -40,7 +40,7 @@ class Backup:
                 log.error("a backup failed: %s", error)
                 if not response.prepared:
                     return web.json_response({"error": f"cannot make a backup: {error}"}, status=503)
-                client_of(request).force_close()  # so that the client sees it cut short
+                connection_of(request).force_close()  # so that the client sees it cut short
                 raise ConnectionError from None
             finally:
                 await self._clear()
@@ -66,5 +66,5 @@ class _Download:
         asyncio.run_coroutine_threadsafe(self._send(piece), self._loop).result()
 
     async def _send(self, piece: bytes) -> None:
-        client_of(self._request).drop_after(_PATIENCE)
+        connection_of(self._request).drop_after(_PATIENCE)
         await self._response.write(piece)

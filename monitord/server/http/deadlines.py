@@ -17,8 +17,8 @@ class Pool:
         _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
         self.most = hard - _SPARE_FILES
-        self.authorised: set[Client] = set()
-        self.strangers: dict[Client, None] = {}  # those with no permitted request yet, oldest first
+        self.authorised: set[ClientConnection] = set()
+        self.strangers: dict[ClientConnection, None] = {}  # those with no permitted request yet, oldest first
 
     @property
     def is_crowded(self) -> bool:
@@ -26,7 +26,7 @@ class Pool:
         return len(self.authorised) > self.most * 7 // 8
 
 
-class Client(web.RequestHandler):
+class ClientConnection(web.RequestHandler):
     """aiohttp's handler of one connection, with a deadline and a place in the pool."""
 
     def __init__(self, server: web.Server, pool: Pool, request_time: float, **options: Any) -> None:

@@ -16,7 +16,7 @@ from monitord.config.root import Config
 from monitord.durations import DAY, MINUTE
 from monitord.errors import UserError
 from monitord.server.http.access import Authoriser, Grant
-from monitord.server.http.deadlines import Client, Pool
+from monitord.server.http.deadlines import ClientConnection, Pool
 from monitord.server.http.tokens import Right
 from monitord.sources.push.decoding import MAX_BODY
 from monitord.sources.push.ingest import Ingest
@@ -111,9 +111,9 @@ class Listener:
     def _use_latest_certificate(self, client: ssl.SSLObject | ssl.SSLSocket, *_: object) -> None:
         client.context = self._security.tls or client.context
 
-    def _new_connection(self) -> Client:
+    def _new_connection(self) -> ClientConnection:
         assert self._runner.server
-        return Client(
+        return ClientConnection(
             self._runner.server,
             self._pool,
             self._request_time,
@@ -126,12 +126,12 @@ class Listener:
     def _authorise(self, request: web.Request, right: Right) -> Grant:
         version = "{}.{}".format(*request.version)
         grant = self._security.authoriser.authorise(request.method, version, request.headers, right, time.time())
-        client_of(request).note_authorised()
+        connection_of(request).note_authorised()
         return grant
 
     async def _answer(self, handler: Handler, request: web.Request) -> web.StreamResponse:
         # Time to work and to be read. A body that stalls is refused sooner, with a reason.
-        client_of(request).drop_after(2 * self._request_time)
+        connection_of(request).drop_after(2 * self._request_time)
         try:
             response = await handler(request)
         except Refusal as refusal:
@@ -148,7 +148,7 @@ class Listener:
         if request.content.is_eof():
             await response.prepare(request)
             await response.write_eof()
-            client_of(request).drop_after(self._idle_time)
+            connection_of(request).drop_after(self._idle_time)
         return response
 
     async def _guard(self, route: Route, request: web.Request) -> web.StreamResponse:
@@ -192,8 +192,8 @@ class Listener:
         raise Refusal("too_large", f"a body takes at most {MAX_BODY >> 20} MiB; send fewer samples at a time")
 
 
-def client_of(request: web.Request) -> Client:
-    return cast(Client, request.protocol)
+def connection_of(request: web.Request) -> ClientConnection:
+    return cast(ClientConnection, request.protocol)
 
 
 async def stream_metrics(request: web.Request, pieces: list[bytes]) -> web.StreamResponse:

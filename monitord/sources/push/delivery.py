@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from monitord.samples import Samples
-from monitord.sources.push.decoding import Columns
+from monitord.sources.push.decoding import Signature
 
-Row = tuple[Columns, str, bytes]  # the host, and what `Columns.pack` makes of its sample
+Row = tuple[Signature, str, bytes]  # the host, and what `Signature.pack` makes of its sample
 _MOST_PADDING = 16_384  # empty cells that take the engine about as long as one more table does
 
 
@@ -24,26 +24,26 @@ class Delivery:
         alike = defaultdict(list)
         for row in self.rows:
             alike[row[0]].append(row)
-        waiting: dict[Columns, list[Row]] = {}
+        waiting: dict[Signature, list[Row]] = {}
         names: set[str] = set()
         height = filled = 0
-        for columns, rows in alike.items():
-            width, values = len(names) + len(columns.series - names), len(rows) * len(columns.names)
+        for signature, rows in alike.items():
+            width, values = len(names) + len(signature.series - names), len(rows) * len(signature.names)
             if (height + len(rows)) * width - (filled + values) > _MOST_PADDING:
                 yield self._table(waiting, sorted(names), now)
                 waiting, names, height, filled = {}, set(), 0, 0
-            waiting[columns], height, filled = rows, height + len(rows), filled + values
-            names |= columns.series
+            waiting[signature], height, filled = rows, height + len(rows), filled + values
+            names |= signature.series
         if waiting:
             yield self._table(waiting, sorted(names), now)
 
-    def _table(self, alike: dict[Columns, list[Row]], names: list[str], now: float) -> Samples:
+    def _table(self, alike: dict[Signature, list[Row]], names: list[str], now: float) -> Samples:
         hosts = [row[1] for rows in alike.values() for row in rows]
         place = {name: index for index, name in enumerate(names, 1)}
         table, start = np.full((len(hosts), 1 + len(names)), np.nan), 0
-        for columns, rows in alike.items():
+        for signature, rows in alike.items():
             packed = np.frombuffer(b"".join([row[2] for row in rows])).reshape(len(rows), -1)
-            table[start : start + len(rows), [0, *map(place.__getitem__, columns.names)]] = packed
+            table[start : start + len(rows), [0, *map(place.__getitem__, signature.names)]] = packed
             start += len(rows)
         times = np.minimum(table[:, 0], now)  # the clock may have stepped back since
         groups = list(map(self.groups.__getitem__, hosts))

@@ -233,6 +233,16 @@ def test_one_host_cannot_swell_what_waits():
     assert ingest.accepted == 1005
 
 
+def test_one_host_cannot_keep_sending_other_sets_of_series():
+    def subsets(numbers):
+        return [report(features={f"f{bit}": 1 for bit in range(13) if number >> bit & 1}) for number in numbers]
+
+    ingest = new_ingest()
+    assert refusal(ingest, subsets(range(1, 3000))).reason == "too_large"
+    post(ingest, subsets(range(1, 2000)))
+    assert refusal(ingest, subsets(range(2000, 4000))).reason == "overload"
+
+
 def test_a_bound_token_has_only_so_many_bytes_read_in_an_interval():
     ingest, junk = new_ingest(), b"x" * MAX_BODY
     assert [refusal(ingest, junk, only_host="web-1").reason for _ in range(3)] == ["malformed"] * 2 + ["overload"]
