@@ -49,6 +49,7 @@ class Feature(Struct, frozen=True):
     ratio: Ratio | None = None  # derived when a source has the inputs and not the feature
     enabled: bool = True
     harm: Harm = "none"
+    modelled: bool = True  # if not, it is kept and shown, and a limit may judge it, but it is no part of the density
 
     @property
     def definition(self) -> str:
@@ -67,6 +68,28 @@ def _logged(
     return Feature(name, title, unit, "log", idle, min_deviation=min_deviation, direction=direction, harm=harm)
 
 
+def _events(name: str, title: str, few: float, harm: Harm = "none") -> Feature:
+    """Rare events, whose rate is taken over EVENT_WINDOW. About `few` of them in that time are worth a ticket."""
+    rate = few / EVENT_WINDOW
+    return _logged(name, title, "per_second", 3 * rate, rate / 6, "up", harm)
+
+
+def _capacity(name: str, title: str) -> Feature:
+    """The used share of something that runs out. Growth is normal, so only its limit and its trend can judge it."""
+    return Feature(name, title, "ratio", min_deviation=0.03, direction="up", harm="saturation", modelled=False)
+
+
+def _state(name: str, title: str, harm: Harm = "none") -> Feature:
+    """0 while all is well."""
+    return Feature(name, title, min_deviation=1, direction="up", harm=harm, modelled=False)
+
+
+def _fact(name: str, title: str, unit: Unit = "none") -> Feature:
+    return Feature(name, title, unit, modelled=False)
+
+
+EVENT_WINDOW = 300  # seconds; over one interval, an event a minute would be spikes among zeros, and never last
+
 CPU_NETWORK_RATIO = Ratio(
     numerator=("cpu_busy_ratio",),
     denominator=("network_receive_bytes_per_second", "network_transmit_bytes_per_second"),
@@ -74,7 +97,8 @@ CPU_NETWORK_RATIO = Ratio(
     scale=1e6,
 )
 
-CATALOGUE = {
+# What every Linux host with a disk and a network has. Release 0.1.0 knows no others.
+BASIC_FEATURES = {
     feature.name: feature
     for feature in (
         _share("cpu_busy_ratio", "CPU busy", 0.08, "both", "saturation"),
@@ -101,5 +125,47 @@ CATALOGUE = {
             direction="up",
             ratio=CPU_NETWORK_RATIO,
         ),
+    )
+}
+
+CATALOGUE = BASIC_FEATURES | {
+    feature.name: feature
+    for feature in (
+        _fact("boot_time_seconds", "boot time"),
+        _fact("cpu_cores", "CPU cores"),
+        _fact("memory_total_bytes", "memory size", "bytes"),
+        _share("cpu_busiest_core_ratio", "busiest core", 0.12, "up"),
+        _share("cpu_pressure_ratio", "CPU stalls", 0.08, "up", "symptom"),
+        _share("memory_pressure_ratio", "memory stalls", 0.02, "up", "symptom"),
+        _share("io_pressure_ratio", "I/O stalls", 0.03, "up", "symptom"),
+        _events("oom_kills_per_second", "OOM kills", 1, "symptom"),
+        _logged("major_faults_per_second", "major faults", "per_second", 200, 60, "up"),
+        _logged("listen_overflows_per_second", "listen queue overflows", "per_second", 2, 0.5, "up", "symptom"),
+        _capacity("filesystem_used_ratio", "space used"),
+        _capacity("filesystem_inodes_used_ratio", "inodes used"),
+        _state("filesystem_read_only", "read-only", "symptom"),
+        _capacity("file_descriptors_used_ratio", "file descriptors used"),
+        _capacity("conntrack_used_ratio", "conntrack entries used"),
+        _capacity("process_ids_used_ratio", "process ids used"),
+        _logged("disk_queue_length", "disk queue", "none", 2, 1, "up"),
+        _state("network_link_down", "link down"),  # a port that is not in use is always down
+        _state("bond_members_down", "bond members down"),
+        _state("raid_missing_disks", "RAID disks missing"),
+        _state("raid_failed_disks", "RAID disks failed"),
+        _events("memory_corrected_errors_per_second", "corrected memory errors", 10),
+        _events("memory_uncorrected_errors_per_second", "uncorrected memory errors", 0.1, "symptom"),
+        _events("cpu_throttles_per_second", "thermal throttling", 100),
+        _logged("clock_offset_seconds", "clock offset", "seconds", 0.1, 0.015, "up"),
+        _state("clock_unsynchronised", "clock unsynchronised"),
+        _state("systemd_failed_units", "failed systemd units"),
+        _events("systemd_restarts_per_second", "systemd restarts", 3),
+        # A GPU swings between idle and flat out with its jobs. Its clock is taken only while it is busy.
+        Feature("gpu_clock_megahertz", "GPU clock in MHz", min_deviation=75, direction="down", harm="symptom"),
+        Feature("gpu_temperature_celsius", "GPU temperature in °C", min_deviation=6, direction="up"),
+        _logged("gpu_power_watts", "GPU power in W", "none", 200, 100, "both"),
+        _share("gpu_busy_ratio", "GPU busy", 0.25, "both"),
+        _state("gpu_xid_error", "GPU XID error", "symptom"),
+        _events("gpu_corrected_errors_per_second", "corrected GPU memory errors", 10),
+        _events("gpu_uncorrected_errors_per_second", "uncorrected GPU memory errors", 0.1, "symptom"),
     )
 }

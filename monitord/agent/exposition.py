@@ -3,8 +3,9 @@
 from codecs import BOM_UTF8
 from typing import NamedTuple
 
+from monitord.series_names import series_name
+
 LONGEST_LINE = 16_384  # the parser's time grows with the square of a line's length
-_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 _DISTRIBUTIONS = ("histogram", "summary")
 
 
@@ -71,7 +72,6 @@ def _add(name: str, labels: dict[str, str], value: float, types: dict[str, str],
         or (in_distribution and suffix in ("sum", "count"))
     ):
         name, values = f"{name.removesuffix('_total')}_per_second", series.counters
-    if pairs := [f'{key}="{text.translate(_ESCAPES)}"' for key, text in sorted(labels.items()) if text]:
-        name += "{" + ",".join(pairs) + "}"
+    name = series_name(name, labels)
     if name not in series.gauges and name not in series.counters:
         values[name] = value

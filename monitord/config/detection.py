@@ -8,6 +8,7 @@ from msgspec import Meta, Struct, structs
 from monitord.config.section import Section
 from monitord.durations import DAY, MINUTE, Duration
 from monitord.features import CATALOGUE, Direction, Feature, Harm, Ratio, Transform, Unit
+from monitord.series_names import split_series
 
 ModelName = Literal["adaptive", "gaussian", "multivariate"]
 
@@ -48,6 +49,7 @@ class FeatureConfig(Section, frozen=True):
     min_deviation: Annotated[float, Meta(ge=0, le=1e30)] | None = None
     direction: Direction | None = None
     harm: Harm | None = None
+    modelled: bool | None = None
     ratio: Ratio | None = None
 
     def __post_init__(self) -> None:
@@ -83,13 +85,30 @@ class Detection(Struct, frozen=True):
     forget_after: float = 7 * DAY
 
     def feature(self, name: str) -> Feature:
-        feature = CATALOGUE.get(name) or Feature(name, title=name)
+        """A device's series takes its feature's settings, and then any that are given for that series alone."""
+        base, labels = split_series(name)
+        feature = self._overridden(CATALOGUE.get(base) or Feature(base, title=base))
+        if not labels:
+            return feature
+        title = name if feature.title == base else f"{feature.title} ({_device(labels)})"
+        return self._overridden(structs.replace(feature, name=name, title=title, ratio=None))
+
+    def _overridden(self, feature: Feature) -> Feature:
         for overrides in self.features:
-            if name in overrides:
-                feature = structs.replace(feature, **overrides[name].given())
+            if feature.name in overrides:
+                feature = structs.replace(feature, **overrides[feature.name].given())
         return feature
 
     def ratios(self) -> dict[str, Ratio]:
         """The enabled features that can be derived from others."""
         named = map(self.feature, itertools.chain(CATALOGUE, *self.features))
         return {feature.name: feature.ratio for feature in named if feature.ratio and feature.enabled}
+
+
+def _device(labels: dict[str, str]) -> str:
+    """A bare number says nothing without its label.
+
+    >>> _device({"device": "sdf"}), _device({"gpu": "3"})
+    ('sdf', 'gpu 3')
+    """
+    return ", ".join(f"{label} {value}" if value.isdigit() else value for label, value in labels.items())

@@ -8,14 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monitord.agent.counters import growth
-from monitord.features import CATALOGUE
+from monitord.features import BASIC_FEATURES
 from tests.agent.host import GIB, grow
 
 RECEIVED, SENT = "network_receive_bytes_per_second", "network_transmit_bytes_per_second"
 ACCESSES = "disk_accesses_per_second"
 CPU = {"cpu_busy_ratio", "cpu_iowait_ratio", "cpu_steal_ratio"}
-DISK = {name for name in CATALOGUE if name.startswith("disk_")}
-NETWORK = {name for name in CATALOGUE if name.startswith("network_")}
+DISK = {name for name in BASIC_FEATURES if name.startswith("disk_")}
+NETWORK = {name for name in BASIC_FEATURES if name.startswith("network_")}
 RATIO = {"cpu_network_ratio"}
 
 
@@ -29,7 +29,7 @@ def work(host):
 def test_every_built_in_feature_has_the_right_value(host):
     work(host.start())
     features = host.sample()
-    assert features.keys() == CATALOGUE.keys()
+    assert features.keys() == BASIC_FEATURES.keys()
     assert features == pytest.approx(
         {
             "cpu_busy_ratio": 0.25,
@@ -149,7 +149,7 @@ def test_a_counter_that_dips_costs_one_interval_of_its_own_features(host):
     work(host.start())
     grow(host.interfaces["eth0"], received=-3_000_001)
     host.disks["sda"]["reads"] = 0
-    assert CATALOGUE.keys() - host.sample().keys() == NETWORK | DISK | RATIO
+    assert BASIC_FEATURES.keys() - host.sample().keys() == NETWORK | DISK | RATIO
     work(host)
     assert host.sample()[RECEIVED] == 300_000
 
@@ -252,7 +252,7 @@ def test_a_collector_fails_alone_and_recovers(host, file, lost, content):
     expected = host.sample()
     host.broken[file] = content
     work(host)
-    assert CATALOGUE.keys() - host.sample().keys() == lost
+    assert BASIC_FEATURES.keys() - host.sample().keys() == lost
     host.broken.clear()
     work(host)
     features = host.sample()

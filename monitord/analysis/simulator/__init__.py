@@ -20,14 +20,14 @@ from monitord.analysis.simulator import faults as f
 from monitord.analysis.simulator.faults import KINDS, Fault, Moment
 from monitord.analysis.simulator.noise import Floats, Noise, overlap
 from monitord.durations import DAY, HOUR, MINUTE, WEEK
-from monitord.features import CATALOGUE, CPU_NETWORK_RATIO
+from monitord.features import BASIC_FEATURES, CPU_NETWORK_RATIO
 from monitord.samples import DEFAULT_GROUP
 from monitord.sources.labelled import LabelledSamples
 
 __all__ = ["FEATURES", "KINDS", "MONDAY", "ROLES", "Fault", "Fleet"]
 
 MONDAY = 1_704_067_200.0  # 2024-01-01 00:00 UTC
-FEATURES = tuple(CATALOGUE)
+FEATURES = tuple(BASIC_FEATURES)
 BACKUP_DURATION = 40 * MINUTE
 _CHUNK_ROWS = 50_000
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from monitord.errors import UserError
-from monitord.features import CATALOGUE
+from monitord.features import BASIC_FEATURES
 from tests.sources.prometheus.history import DAY, create_blocks, import_into, lines, node_series
 from tests.sources.prometheus.reading import Table, configured
 from tests.support.waiting import eventually
@@ -77,7 +77,7 @@ def own_query(store, expression, **settings):
 
 def test_every_built_in_feature_has_its_true_value(store):
     table = last_hour(store)
-    assert set(table.features) == set(CATALOGUE) - {"cpu_network_ratio"}
+    assert set(table.features) == set(BASIC_FEATURES) - {"cpu_network_ratio"}
     pace = 1 + 0.3 * np.cos(2 * np.pi * table.when("web-1") / DAY).mean()
     expected = {
         "cpu_busy_ratio": 0.28 * pace,
