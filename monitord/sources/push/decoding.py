@@ -39,7 +39,7 @@ def decode(body: bytes | bytearray) -> list[Report]:
     raise Refusal("too_large", f"a request takes at most {MAX_SAMPLES} samples")
 
 
-class Signature:
+class SeriesList:
     """One sequence of series, which is checked once for all the samples that have it."""
 
     __slots__ = ("__weakref__", "_limits", "_pack", "names", "series")
@@ -64,11 +64,11 @@ class Signature:
         return self._pack(time, *values)
 
 
-_in_use: WeakValueDictionary[tuple[str, ...], Signature] = WeakValueDictionary()
+_in_use: WeakValueDictionary[tuple[str, ...], SeriesList] = WeakValueDictionary()
 
 
-def signature_of(names: tuple[str, ...]) -> Signature:
-    return _in_use.get(names) or _in_use.setdefault(names, Signature(names))
+def series_list_of(names: tuple[str, ...]) -> SeriesList:
+    return _in_use.get(names) or _in_use.setdefault(names, SeriesList(names))
 
 
 def age_of(sample: Sample, report: Report) -> float:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from monitord.samples import Samples
-from monitord.sources.push.decoding import Signature
+from monitord.sources.push.decoding import SeriesList
 
-Row = tuple[Signature, str, bytes]  # the host, and what `Signature.pack` makes of its sample
+Row = tuple[SeriesList, str, bytes]  # the host, and what `SeriesList.pack` makes of its sample
 _MOST_PADDING = 16_384  # empty cells that take the engine about as long as one more table does
 
 
@@ -24,26 +24,26 @@ class Delivery:
         alike = defaultdict(list)
         for row in self.rows:
             alike[row[0]].append(row)
-        waiting: dict[Signature, list[Row]] = {}
+        waiting: dict[SeriesList, list[Row]] = {}
         names: set[str] = set()
         height = filled = 0
-        for signature, rows in alike.items():
-            width, values = len(names) + len(signature.series - names), len(rows) * len(signature.names)
+        for series_list, rows in alike.items():
+            width, values = len(names) + len(series_list.series - names), len(rows) * len(series_list.names)
             if (height + len(rows)) * width - (filled + values) > _MOST_PADDING:
                 yield self._table(waiting, sorted(names), now)
                 waiting, names, height, filled = {}, set(), 0, 0
-            waiting[signature], height, filled = rows, height + len(rows), filled + values
-            names |= signature.series
+            waiting[series_list], height, filled = rows, height + len(rows), filled + values
+            names |= series_list.series
         if waiting:
             yield self._table(waiting, sorted(names), now)
 
-    def _table(self, alike: dict[Signature, list[Row]], names: list[str], now: float) -> Samples:
+    def _table(self, alike: dict[SeriesList, list[Row]], names: list[str], now: float) -> Samples:
         hosts = [row[1] for rows in alike.values() for row in rows]
         place = {name: index for index, name in enumerate(names, 1)}
         table, start = np.full((len(hosts), 1 + len(names)), np.nan), 0
-        for signature, rows in alike.items():
+        for series_list, rows in alike.items():
             packed = np.frombuffer(b"".join([row[2] for row in rows])).reshape(len(rows), -1)
-            table[start : start + len(rows), [0, *map(place.__getitem__, signature.names)]] = packed
+            table[start : start + len(rows), [0, *map(place.__getitem__, series_list.names)]] = packed
             start += len(rows)
         times = np.minimum(table[:, 0], now)  # the clock may have stepped back since
         groups = list(map(self.groups.__getitem__, hosts))

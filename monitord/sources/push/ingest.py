@@ -12,7 +12,7 @@ from msgspec import Struct
 from monitord.config.root import Config
 from monitord.durations import MINUTE
 from monitord.sources.admission import Admission, Admitted, identify, joined
-from monitord.sources.push.decoding import MAX_BODY, Signature, age_of, decode, signature_of
+from monitord.sources.push.decoding import MAX_BODY, SeriesList, age_of, decode, series_list_of
 from monitord.sources.push.delivery import Delivery, Row
 from monitord.sources.push.repeats import Streams, is_clone, sift
 from monitord.sources.refusals import STATUS_BY_REASON, Refusal, quoted
@@ -25,7 +25,7 @@ _LONGEST_RETRY_AFTER = 10 * MINUTE
 _ROW_OVERHEAD = 8  # a waiting sample costs at least as much as this many values
 _HOST_BYTES = 2 * MAX_BODY  # of bodies read for one host's token in an interval, refused and repeated ones too
 _HOST_VALUES = 1_000_000  # what one host may send in an interval
-_SIGNATURE_COST = 500  # in values, for samples with other series than the host's last
+_SERIES_LIST_COST = 500  # in values, for samples with other series than the host's last
 _HOST_SHARE = 0.25  # of an interval's allowance for backlogs
 
 
@@ -47,7 +47,7 @@ class _Draft:
     streams: dict[str, Streams] = field(default_factory=dict)
     claims: dict[str, _Claim] = field(default_factory=dict)
     wanted: dict[str, Admitted] = field(default_factory=dict)
-    signatures: dict[str, set[Signature]] = field(default_factory=dict)  # other than the host's last
+    series_lists: dict[str, set[SeriesList]] = field(default_factory=dict)  # other than the host's last
     excuses: dict[str, float] = field(default_factory=dict)
     clones: list[str] = field(default_factory=list)
     repeats: int = 0
@@ -65,7 +65,7 @@ class Ingest:
         self._admission = admission
         self._claims: dict[str, _Claim] = {}  # by the name as it was reported
         self._spellings: dict[str, str] = {}  # a host has endless ones, so only its latest keeps a claim
-        self._signatures: dict[str, Signature] = {}  # each host's latest, which keeps them in `signature_of`
+        self._series_lists: dict[str, SeriesList] = {}  # each host's latest, which keeps them in `series_list_of`
         self._cloned_until: dict[str, float] = {}
         self._logged_at: dict[str, float] = {}
         self._config = config
@@ -117,7 +117,7 @@ class Ingest:
     def drop(self, hosts: Iterable[str]) -> None:
         for host in hosts:
             self._claims.pop(self._spellings.pop(host, ""), None)
-            for table in (self.streams, self._signatures, self._cloned_until):
+            for table in (self.streams, self._series_lists, self._cloned_until):
                 table.pop(host, None)
 
     def clones(self, now: float) -> dict[str, str]:
@@ -174,21 +174,21 @@ class Ingest:
             age = age_of(sample, report)
             if not sample.features:
                 continue
-            signature, taken_at = signature_of(tuple(sample.features)), now - age
-            if signature is not self._signatures.get(name):
-                draft.signatures.setdefault(name, set()).add(signature)
-                if len(draft.signatures[name]) > (most := _HOST_VALUES // _SIGNATURE_COST):
+            series_list, taken_at = series_list_of(tuple(sample.features)), now - age
+            if series_list is not self._series_lists.get(name):
+                draft.series_lists.setdefault(name, set()).add(series_list)
+                if len(draft.series_lists[name]) > (most := _HOST_VALUES // _SERIES_LIST_COST):
                     raise Refusal("too_large", f"a request takes at most {most} different sets of series for a host")
-            if not signature.series <= series:
-                series = joined(series, signature.series)
+            if not series_list.series <= series:
+                series = joined(series, series_list.series)
                 self._admission.check_series(name, series, old)
             if age > self._live_age:
-                draft.late += _cost(signature)
+                draft.late += _cost(series_list)
             else:
-                draft.live += _cost(signature)
+                draft.live += _cost(series_list)
                 if taken_at < self.open_since and sample is samples[-1]:
                     taken_at = self.open_since  # or a sender that always just misses its interval is never scored
-            draft.rows.append((signature, name, signature.pack(taken_at, sample)))
+            draft.rows.append((series_list, name, series_list.pack(taken_at, sample)))
         return series if len(draft.rows) > count else None
 
     def _check_load(self, draft: _Draft, now: float) -> None:
@@ -222,12 +222,12 @@ class Ingest:
         self.repeated += draft.repeats
         self._live += draft.live
         self._late += draft.late
-        for name, signatures in draft.signatures.items():
-            changes = len(signatures) - (name not in self._signatures)
-            self._spent[name] = self._spent.get(name, 0) + changes * _SIGNATURE_COST
-        for signature, name, _ in draft.rows:
-            delivery.groups[name], self._signatures[name] = self._admission.hosts[name].group, signature
-            self._spent[name] = self._spent.get(name, 0) + _cost(signature)
+        for name, series_lists in draft.series_lists.items():
+            changes = len(series_lists) - (name not in self._series_lists)
+            self._spent[name] = self._spent.get(name, 0) + changes * _SERIES_LIST_COST
+        for series_list, name, _ in draft.rows:
+            delivery.groups[name], self._series_lists[name] = self._admission.hosts[name].group, series_list
+            self._spent[name] = self._spent.get(name, 0) + _cost(series_list)
         for name, claim in draft.claims.items():
             self._claims.pop(self._spellings.get(name, ""), None)
             self._claims[claim.name], self._spellings[name] = claim, claim.name
@@ -237,5 +237,5 @@ class Ingest:
             self._cloned_until[name] = now + 3 * self._live_age
 
 
-def _cost(signature: Signature) -> int:
-    return len(signature.names) + _ROW_OVERHEAD
+def _cost(series_list: SeriesList) -> int:
+    return len(series_list.names) + _ROW_OVERHEAD
