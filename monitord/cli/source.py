@@ -47,11 +47,17 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("how to read FILE, where it does not say").add_argument
     for role in _ROLES:
         add(f"--{role}-column", metavar="NAME", help=f"the column with the {role}, or `none`")
+    add(
+        "--device-column",
+        action="append",
+        metavar="NAME",
+        help="tells a host's devices apart, or `none`; may be repeated",
+    )
     add("--ignore-column", action="append", default=[], metavar="NAME", help="leave a column out; may be repeated")
     add("--hosts-in-columns", action="store_true", help="each column is a host, as in a Grafana panel of one metric")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
     add("--time-format", metavar="FORMAT", help="such as '%%d/%%m/%%Y %%H:%%M'")
-    add("--timezone", default="UTC", metavar="ZONE", help="of times that name none (default: UTC)")
+    add("--timezone", metavar="ZONE", help="of times that name none (default: UTC)")
 
 
 def load_source_config(arguments: argparse.Namespace, model: str | None = None) -> Config:
@@ -76,7 +82,7 @@ def load_table(arguments: argparse.Namespace, config: Config, files: Sequence[Pa
 @contextmanager
 def open_history(arguments: argparse.Namespace, config: Config) -> Iterator[SampleStream]:
     """The source that the flags choose, in chunks."""
-    from monitord.sources.files.table import open_in_time_order
+    from monitord.sources.files.chunks import open_in_time_order
 
     if _wants_prometheus(arguments):
         yield _prometheus_history(arguments, config)
@@ -126,12 +132,13 @@ def _interval(arguments: argparse.Namespace, config: Config, step: float) -> flo
 def _table_options(arguments: argparse.Namespace) -> TableOptions:
     columns = {role: name for role in _ROLES if (name := getattr(arguments, f"{role}_column"))}
     return TableOptions(
-        columns,
-        arguments.ignore_column,
-        arguments.hosts_in_columns,
-        arguments.decimal,
-        arguments.time_format,
-        arguments.timezone,
+        columns=columns,
+        ignore=arguments.ignore_column,
+        devices=arguments.device_column and [name for name in arguments.device_column if name != "none"],
+        hosts_in_columns=arguments.hosts_in_columns,
+        decimal=arguments.decimal,
+        time_format=arguments.time_format,
+        timezone=arguments.timezone,
     )
 
 

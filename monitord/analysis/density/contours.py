@@ -77,4 +77,5 @@ def _axis(feature: Feature) -> dict[str, Any]:
 def _label(table: Table, row: int) -> str:
     host = [table.hosts[table.host_index[row]]] * (len(table.hosts) > 1)
     time = [] if table.times is None else [format_time(table.times[row])]
-    return plain(", ".join([f"row {table.rows[row]}", *host, *time]))
+    file, place = table.origin(row)
+    return plain(", ".join([*filter(None, [file]), f"row {place}", *host, *time]))

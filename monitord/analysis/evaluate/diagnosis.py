@@ -37,6 +37,7 @@ class Contribution:
 
 @dataclass(frozen=True)
 class Mistake:
+    file: str | None  # if there are several
     row: int
     host: str | None
     timestamp: float | None
@@ -109,7 +110,7 @@ class _Trials:
 
     def f1(self, features: dict[str, FeatureConfig]) -> float:
         config = structs.replace(self._config, features=self._config.features | features)
-        train, rows = np.split(np.arange(len(self._table.rows)), [len(self.train)])
+        train, rows = np.split(np.arange(len(self._table)), [len(self.train)])
         levels = Baseline(self._table, config, self._model, train).log_p(rows)
         return float(sweep(levels, self._split.truth[self.rows], self._weights).f1.max())
 
@@ -137,8 +138,10 @@ def _distinct(split: Split, rows: Ints) -> list[int]:
 def _mistake(split: Split, baseline: Baseline, row: int) -> Mistake:
     table, host = split.table, split.table.host_index[row]
     group = baseline.groups.get(table.groups[host])
+    file, place = table.origin(row)
     return Mistake(
-        row=int(table.rows[row]),
+        file=file,
+        row=place,
         host=table.hosts[host] if len(table.hosts) > 1 else None,
         timestamp=None if table.times is None else float(table.times[row]),
         log_p=float(baseline.log_p(np.array([row]))[0]),
@@ -147,13 +150,12 @@ def _mistake(split: Split, baseline: Baseline, row: int) -> Mistake:
 
 
 def _contributions(group: GroupBaseline, row: Ints) -> list[Contribution]:
+    features = group.features
     mean, deviation = group.density.moments.mean, group.density.deviation(group.floor)
     values, usual = group.natural(row)[0], group.schema.natural(mean[:, None])[:, 0]
     deviations = (group.modelled(row)[0] - mean) / np.where(deviation > 0, deviation, np.nan)
     return [
-        Contribution(
-            group.features[i].name, group.features[i].unit, *(float(x[i]) for x in (values, usual, deviations))
-        )
+        Contribution(features[i].name, features[i].unit, *(float(x[i]) for x in (values, usual, deviations)))
         for i in np.argsort(-group.fit(row).parts[0], kind="stable")
         if not np.isnan(values[i])
     ]

@@ -93,13 +93,14 @@ def _changes(heading: str, scores: dict[str, float], diagnosis: Diagnosis) -> Li
 
 def _mistakes(mistakes: Sequence[Mistake]) -> Listing:
     columns = {
+        "file": [each.file or "" for each in mistakes],
         "row": [str(each.row) for each in mistakes],
         "host": [each.host or "" for each in mistakes],
         "time": ["" if each.timestamp is None else format_time(each.timestamp) for each in mistakes],
         "leading features": ["; ".join(map(_contribution, each.features[:_FEATURES_SHOWN])) for each in mistakes],
     }
     shown = {name: cells for name, cells in columns.items() if any(cells)}
-    return Listing(list(shown), list(zip(*shown.values(), strict=True)), (0,))
+    return Listing(list(shown), list(zip(*shown.values(), strict=True)), [list(shown).index("row")])
 
 
 def _contribution(contribution: Contribution) -> str:

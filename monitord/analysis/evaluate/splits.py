@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from monitord.detect.arrays import Bools, Floats, Ints
 from monitord.errors import UserError
-from monitord.sources.files.table import Table
+from monitord.sources.files.table import Table, concatenate
 from monitord.units import format_time
 
 SETS = ("train", "validation", "test")
@@ -58,22 +59,16 @@ def join_tables(tables: Sequence[Table]) -> Split:
             raise UserError(
                 f"column {odd[0]!r} is in only one of --train and --{name}; add it, or drop it with --ignore-column"
             )
-    blocks = [table.values.T[[table.features.index(name) for name in features]] for table in tables]
-    if len(blocks) == 3 and (used := [i for i in (0, 1) if np.array_equal(blocks[i], blocks[2], equal_nan=True)]):
-        raise UserError(f"--test has the same rows as --{SETS[used[-1]]}; a test needs rows that chose nothing")
+    whole, part = concatenate(tables), np.repeat(np.arange(len(tables)), list(map(len, tables)))
+    for number in (1, 0) if len(tables) == len(SETS) else ():
+        if np.array_equal(whole.values[part == number], whole.values[part == 2], equal_nan=True):
+            raise UserError(f"--test has the same rows as --{SETS[number]}; a test needs rows that chose nothing")
     labels = np.concatenate(
-        [np.zeros(len(train.rows)) if train.labels is None else train.labels]
+        [np.zeros(len(train)) if train.labels is None else train.labels]
         + [_labels(table, f"--{name}") for name, table in zip(SETS[1:], tables[1:], strict=False)]
     )
-    groups = {host: group for table in tables for host, group in zip(table.hosts, table.groups, strict=True)}
-    numbers = {host: number for number, host in enumerate(groups)}
-    hosts = np.concatenate([np.array([numbers[host] for host in table.hosts])[table.host_index] for table in tables])
-    stamps = [table.times for table in tables if table.times is not None]
-    times = np.concatenate(stamps) if len(stamps) == len(tables) else None
-    values, rows = np.concatenate(blocks, axis=1).T, np.concatenate([table.rows for table in tables])
-    whole = Table(features, values, labels, times, list(groups), list(groups.values()), hosts, rows, train.interval)
-    part = np.repeat(np.arange(len(tables)), [len(table.rows) for table in tables])
-    in_order = times is not None and all(stamps[i].max() <= stamps[i + 1].min() for i in range(len(stamps) - 1))
+    stamps = [] if whole.times is None else [whole.times[part == number] for number in range(len(tables))]
+    in_order = bool(stamps) and all(earlier.max() <= later.min() for earlier, later in pairwise(stamps))
     return _assemble(whole, labels, _incidents(whole, labels == 1), part, "as given", in_order)
 
 

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from monitord.analysis.density.baseline import GroupBaseline, formula, redundancies, sample
-from monitord.analysis.inspect.transforms import best_transform, config_entry, misfit, quantiles, skew
+from monitord.analysis.inspect.transforms import SAMPLING_MISFIT, best_transform, config_entry, misfit, quantiles, skew
 from monitord.analysis.printing import Listing, to_yaml
 from monitord.config.root import Config
 from monitord.detect.arrays import Floats, Ints
@@ -22,6 +23,10 @@ from monitord.units import format_value
 _SHAPE_ROWS = 100_000
 _BARS = " ▁▂▃▄▅▆▇█"
 _BAR_COUNT = 14
+_NUMERIC = ("min", "median", "max", "misfit", "misfit after")
+_COLUMNS = ("feature", "min", "median", "max", "shape", "misfit", "transform", "shape after", "misfit after", "remarks")
+_GOOD_MISFIT = 0.02
+_FEW_VALUES = 10
 _FEWEST_RISES = 10
 _RESETS_PER_RISE = 0.05
 
@@ -41,7 +46,7 @@ class Profile:
     def constant(self) -> bool:
         return self.low == self.high
 
-    @property
+    @cached_property
     def misfits(self) -> tuple[float, float]:
         """Without a transform and with the best."""
         ordered = quantiles(self.values)
@@ -54,11 +59,27 @@ class Profile:
             "empty": not len(self.values),
             "constant": self.constant,
             "transform already in use": kept,
+            f"not Gaussian: {self._obstacle()}": self.misfits[1] >= _GOOD_MISFIT and not self.counter,
             "counter: it only rises, so send its rate instead": self.counter,
             f"redundant: follows from {', '.join(self.follows)}": bool(self.follows),
             f"{max(self.missing, 0.01):.0%} missing": 0 < self.missing < 1,
         }
         return [remark for remark, holds in remarks.items() if holds]
+
+    def _obstacle(self) -> str:
+        """Why the best transform leaves a misfit."""
+        ordered = quantiles(self.values)
+        values, counts = np.unique(ordered, return_counts=True)
+        if not len(ordered) or self.misfits[1] < SAMPLING_MISFIT / len(ordered):
+            return "too few rows to tell"
+        if (share := counts.max() / len(ordered)) >= 0.2 and len(values) > 1:
+            return f"{share:.0%} of the values are {format_value(values[counts.argmax()], self.feature.unit, 3)}"
+        if len(values) <= _FEW_VALUES:
+            return "a few far values" if len(values) == 1 else f"only {len(values)} different values"
+        modelled = forward(self.best, ordered)
+        if np.mean(((modelled - modelled.mean()) / (modelled.std() or 1)) ** 4) > 3:  # a Gaussian's kurtosis
+            return "long tails that no transform mends"
+        return "flat, or several humps; no transform mends that"
 
 
 @dataclass(frozen=True)
@@ -83,18 +104,23 @@ class Survey:
     @property
     def heading(self) -> str:
         anomalies = f", without {self.left_out:,} labelled as anomalies" if self.left_out else ""
-        return f"{len(self.rows):,} rows{anomalies}. A misfit of 0 is Gaussian; under 0.02 is good."
+        return f"{len(self.rows):,} rows{anomalies}. A misfit of 0 is Gaussian; under {_GOOD_MISFIT} is good."
 
     def listing(self, bars: bool = True) -> Listing:
-        header = ["feature", "min", "median", "max", "as it is", "misfit", "transform", "after", "misfit", "remarks"]
-        rows = [header, *map(_cells, self.profiles)]
-        if not bars:
-            rows = [row[:4] + row[5:7] + row[8:] for row in rows]
-        return Listing(rows[0], rows[1:], (1, 2, 3, 5, 8) if bars else (1, 2, 3, 4, 6))
+        header = [name for name in _COLUMNS if bars or not name.startswith("shape")]
+        rows = [[cells.get(name, "") for name in header] for cells in map(_cells, self.profiles)]
+        return Listing(header, rows, [place for place, name in enumerate(header) if name in _NUMERIC])
+
+    @property
+    def unchanged(self) -> str:
+        """What to say in place of YAML."""
+        if poor := sum(each.misfits[1] >= _GOOD_MISFIT for each in self.profiles):
+            return f"No other transform would help much. The remarks say why {poor} of the features fit poorly."
+        return "No transform needs changing."
 
     def text(self) -> str:
         ending = f"# To apply the transforms, put this in the daemon's config:\n{self.yaml}"
-        lines = (ending if self.yaml else "# No transform needs changing.").splitlines()
+        lines = (ending if self.yaml else f"# {self.unchanged}").splitlines()
         return "\n".join([self.heading, "", str(self.listing()), "", *map(printable, lines)])
 
     def summary(self) -> dict[str, Any]:
@@ -102,6 +128,7 @@ class Survey:
         features = {
             each.feature.name: {
                 **{key: getattr(each, key) for key in ("missing", "low", "high", "constant", "counter", "follows")},
+                "remarks": each.remarks,
                 "best": config_entry(each.best),
                 "before": {"misfit": each.misfits[0], "skew": skew(each.values)},
                 "after": {"misfit": each.misfits[1], "skew": skew(forward(each.best, each.values))},
@@ -115,8 +142,8 @@ def survey(table: Table, config: Config, rows: Ints | None = None) -> Survey:
     """Of `rows`, or of all that are not labelled as anomalies. Groups are pooled, as the transforms are the fleet's."""
     left_out = 0
     if rows is None:
-        rows = np.arange(len(table.rows)) if table.labels is None else np.flatnonzero(table.labels != 1)
-        left_out = len(table.rows) - len(rows)
+        rows = np.arange(len(table)) if table.labels is None else np.flatnonzero(table.labels != 1)
+        left_out = len(table) - len(rows)
     if not len(rows):
         raise UserError("every row is labelled as an anomaly, so there is nothing normal to inspect")
     some, order = sample(rows, _SHAPE_ROWS), table.host_order()
@@ -151,17 +178,17 @@ def histogram(values: Floats, bins: int) -> tuple[Floats, Floats]:
     return counts / len(values), edges
 
 
-def _cells(profile: Profile) -> list[str]:
-    name, remarks = profile.feature.name, "; ".join(profile.remarks)
-    if not len(profile.values):
-        return [name, *[""] * 8, remarks]
-    numbers = profile.low, float(np.median(profile.values)), profile.high
-    cells = [name, *(format_value(number, profile.feature.unit, 3) for number in numbers)]
-    if profile.constant:
-        return [*cells, *[""] * 5, remarks]
-    before, after = (f"{value:.3f}" for value in profile.misfits)
-    changed = [formula(profile.best), _bars(forward(profile.best, profile.values)), after]
-    return [*cells, _bars(profile.values), before, *(["", "", ""] if changed[0] == "x" else changed), remarks]
+def _cells(profile: Profile) -> dict[str, str]:
+    cells = {"feature": profile.feature.name, "remarks": "; ".join(profile.remarks)}
+    if len(profile.values):
+        numbers = {"min": profile.low, "median": float(np.median(profile.values)), "max": profile.high}
+        cells |= {name: format_value(number, profile.feature.unit, 3) for name, number in numbers.items()}
+    if profile.low < profile.high:
+        cells |= {"shape": _bars(profile.values), "misfit": f"{profile.misfits[0]:.3f}"}
+        if (transform := formula(profile.best)) != "x":
+            after = _bars(forward(profile.best, profile.values))
+            cells |= {"transform": transform, "shape after": after, "misfit after": f"{profile.misfits[1]:.3f}"}
+    return cells
 
 
 def _bars(values: Floats) -> str:

@@ -16,7 +16,7 @@ from monitord.features import Feature
 
 _QUANTILES = 1000
 _GOOD_ENOUGH = 0.01
-_SAMPLING_MISFIT = 3  # over the number of values: what a truly Gaussian sample seldom exceeds
+SAMPLING_MISFIT = 3  # over the number of values: what a truly Gaussian sample seldom exceeds
 _WORTHWHILE = 0.7  # of the present misfit; a change of transform makes the daemon relearn the feature
 _SIMPLER = 0.003  # the misfit that a plainer transform may have beyond the best one's
 
@@ -44,7 +44,7 @@ def skew(values: Floats) -> float:
 def best_transform(feature: Feature, ordered: Floats, lowest: float) -> Feature:
     """`feature` itself, unless another transform is clearly better. `lowest` is its least value of all."""
     present = misfit(forward(feature, ordered))
-    if len(np.unique(ordered)) < 3 or present < _GOOD_ENOUGH + _SAMPLING_MISFIT / len(ordered):
+    if len(np.unique(ordered)) < 3 or present < _GOOD_ENOUGH + SAMPLING_MISFIT / len(ordered):
         return feature
     families = [
         min(((misfit(forward(each, ordered)), each) for each in family), key=lambda entry: entry[0])

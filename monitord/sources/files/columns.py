@@ -1,11 +1,11 @@
 """Which column is the time, the host, the group or the label, and which are features."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from monitord.errors import UserError
 from monitord.sources.files.options import TableOptions
+from monitord.sources.files.sheet import Sheet
 
 # For each role, the usual names, the likeliest first.
 ROLE_NAMES = {
@@ -16,12 +16,17 @@ ROLE_NAMES = {
 }
 _SERIES_NAMES = ("series", "metric", "metric_name", "feature", "field", "variable", "name")
 _QUALIFIER = re.compile(r"_(utc|gmt|iso|unix|epoch|s|ms|seconds)$")
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?(%|\s[^\s\d]{1,6})?")
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ](\d{4}|\d\d))([T ,]+\d\d?:\d\d.*)?"
+)
 
 
 @dataclass(frozen=True)
 class Columns:
     roles: dict[str, int]  # a key of ROLE_NAMES, `date` beside a time of day, or `series` in a long table
-    values: list[int]
+    values: list[int]  # to be read as numbers
+    texts: list[int]  # the rest of a long table, which may tell its series apart
 
 
 def name_key(name: str) -> str:
@@ -29,28 +34,38 @@ def name_key(name: str) -> str:
 
     >>> name_key(" CPU Busy Ratio"), name_key("@timestamp")
     ('cpu_busy_ratio', 'timestamp')
+    >>> name_key('Disk Used{mountpoint="/My-Data"}')
+    'disk_used{mountpoint="/My-Data"}'
     """
-    return re.sub(r"[\s_-]+", "_", name.casefold()).strip('_@#"')
+    base, brace, labels = name.strip().partition("{")
+    return re.sub(r"[\s_-]+", "_", base.casefold()).strip('_@#"') + brace + labels
 
 
-def headings(options: TableOptions) -> set[str]:
-    return {name for names in ROLE_NAMES.values() for name in names} | set(map(name_key, options.columns.values()))
+def is_number(cell: str) -> bool:
+    """By its looks, with or without a unit."""
+    return bool(_NUMBER.fullmatch(cell))
 
 
-def lay_out(names: Sequence[str], options: TableOptions) -> Columns:
-    """Raises UserError without the file's name."""
+def is_date(cell: str) -> bool:
+    return bool(_DATE.fullmatch(cell)) and not (cell.count(".") == 2 and len(cell) < 8)  # a version, such as 1.2.13
+
+
+def assign_columns(sheet: Sheet, options: TableOptions) -> Columns:
+    names = sheet.names
     keys = [name_key(name) for name in names]
     free: dict[str, int] = {}
     for index, key in enumerate(keys):
         if key in free:
             first = free[key] + 1
-            raise UserError(f"columns {first} and {index + 1} are both named {names[index]!r}; rename one of them")
+            raise UserError(
+                f"{sheet.path}: columns {first} and {index + 1} are both named {names[index]!r}; rename one"
+            )
         if key:
             free[key] = index
 
     def take(name: str, flag: str) -> int:
         if name_key(name) not in free:
-            raise UserError(f"{flag} {name}: no such column among {', '.join(map(repr, names[:40]))}")
+            raise UserError(f"{sheet.path}: {flag} {name}: no such column among {', '.join(map(repr, names[:40]))}")
         return free.pop(name_key(name))
 
     for name in options.ignore:
@@ -65,7 +80,20 @@ def lay_out(names: Sequence[str], options: TableOptions) -> Columns:
             found += [key for key in free if plain[key] in usual[:4] or (plain[key] in usual and "utc" in key)]
         if found and role not in roles and role not in options.columns:
             roles[role] = free.pop(found[0])
-    series = next((key for key in _SERIES_NAMES if key in free), None)
-    if series and "value" in free and "time" in roles:
-        roles["series"] = free.pop(series)
-    return Columns(roles, sorted([*free.values(), *(index for index, key in enumerate(keys) if not key)]))
+    rest = sorted([*free.values(), *(index for index, key in enumerate(keys) if not key)])
+    if "time" not in roles and "time" not in options.columns:
+        dated = [index for index in rest if _holds_dates(sheet.first_cells(index))]
+        if len(dated) == 1:
+            roles["time"] = dated[0]
+            rest.remove(dated[0])
+    series = next((free[key] for key in _SERIES_NAMES if key in free), None)
+    if series is not None and "value" in free and "time" in roles:
+        texts = [index for index in rest if index not in (series, free["value"])]
+        return Columns(roles | {"series": series}, [free["value"]], texts)
+    return Columns(roles, rest, [])
+
+
+def _holds_dates(cells: list[str]) -> bool:
+    """Most, since there may be a row of units or totals; and not one date throughout, which times nothing."""
+    dates = list(filter(is_date, cells))
+    return 2 * len(dates) > len(cells) and (len(set(dates)) > 1 or ":" in dates[0])

@@ -31,6 +31,9 @@ class Database:
     def new_file(self) -> Path:
         return self.scratch / uuid.uuid4().hex
 
+    def new_name(self) -> str:
+        return f"table_{uuid.uuid4().hex}"
+
     def link(self, path: Path) -> Path:
         """The file under a plain name, so that no part of the user's path is taken for a glob, a URL or a partition."""
         (link := self.new_file()).symlink_to(path.resolve())
@@ -67,3 +70,7 @@ def open_database() -> Iterator[Database]:
 def literal(text: str) -> str:
     """Text as an SQL string."""
     return "'" + text.replace("'", "''") + "'"
+
+
+def identifier(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'

@@ -1,13 +1,29 @@
 """Numbers as spreadsheets and Grafana write them: decimal commas, thousands separators and units."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from monitord.errors import UserError
 from monitord.sources.files.database import Database, literal
 from monitord.sources.files.options import TableOptions
 from monitord.sources.files.sheet import Sheet
 
-MISSING = "('', '-', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', 'undefined', 'no data', '\\n')"
+MISSING = (
+    "",
+    "-",
+    "na",
+    "n/a",
+    "#n/a",
+    "nan",
+    "null",
+    "none",
+    "undefined",
+    "no data",
+    "\\n",
+    "[n/a]",
+    "[not supported]",
+)
+MISSING_SQL = f"({', '.join(map(literal, MISSING))})"
 _ODD_SPACING = "\u00a0\u202f\t\u2212"  # no-break spaces, a tab and the typographic minus
 # A comma, or a point, that cannot be a thousands separator; or the other mark where it can only be one.
 _DECIMAL = (
@@ -15,6 +31,13 @@ _DECIMAL = (
     r"|[\d ]+(<T>| )\d{3}<D>\d|\d{1,3}(<T>\d{3}){2}([^.,\d]|$))"
 )
 _COMMA = r"^[-+]?[\d. ]*,\d"
+
+
+class Words(NamedTuple):
+    """A column that is not all numbers, with what to say of it unless it tells devices apart."""
+
+    example: str = ""
+    error: str = ""  # if the words are among numbers
 
 
 def _units() -> dict[str, tuple[float, str]]:
@@ -38,48 +61,47 @@ def _units() -> dict[str, tuple[float, str]]:
     return units
 
 
-def read_numbers(database: Database, sheet: Sheet, columns: Sequence[int], options: TableOptions) -> dict[int, str]:
-    """An SQL expression over the table `cells` for each of `columns` that holds numbers. Refuses stray words."""
+def read_numbers(
+    database: Database, sheet: Sheet, columns: Sequence[int], options: TableOptions
+) -> tuple[dict[int, str], dict[int, Words]]:
+    """An SQL expression over the table `cells` for each of `columns` that holds numbers; and the other columns."""
     plain = {column: f"TRY_CAST(c{column} AS DOUBLE)" for column in columns}
     texts = [column for column in columns if column not in sheet.numeric]
     database.run(f"""CREATE OR REPLACE MACRO tidy(cell) AS trim(translate(cell, '{_ODD_SPACING}', '   -'), ' "')""")
     counts = (f"bool_or({plain[column]} IS NULL AND c{column} <> '')" for column in texts)
-    failures = database.first(f"SELECT {', '.join(counts)} FROM cells")
+    failures = database.first(f"SELECT {', '.join(counts)} FROM cells WHERE NOT blank") if texts else ()
     odd = [column for column, count in zip(texts, failures, strict=True) if count]
     decimal = options.decimal or _decimal_mark(database, sheet, odd, texts)
     _define_parsers(database, decimal)
-    expressions = dict(plain)
+    expressions, words = dict(plain), {}
     for column in texts if decimal == "," else odd:
         cell = f"c{column}"
         database.run(f"ALTER TABLE cells ADD COLUMN n{column} DOUBLE")
-        database.run(f"UPDATE cells SET n{column} = to_number({cell})")
+        database.run(f"UPDATE cells SET n{column} = to_number({cell}) WHERE NOT blank")
         expressions[column] = f"n{column}"
-        stray = database.first(
-            f"SELECT rowid, {cell} FROM cells WHERE n{column} IS NULL AND lower(tidy({cell})) NOT IN {MISSING}"
-        )
-        if not stray:
+        unread = f"NOT blank AND n{column} IS NULL AND lower(tidy({cell})) NOT IN {MISSING_SQL}"
+        if not (stray := database.first(f"SELECT rowid, trim({cell}) FROM cells WHERE {unread}")):
             _refuse_mixed_units(database, sheet, column)
-        elif database.first(f"SELECT 1 FROM cells WHERE n{column} IS NOT NULL"):
-            raise UserError(
-                f"{sheet.where(stray[0], column)}: {stray[1][:60]!r} is not a number; correct or empty the cell, "
-                "or leave the column out with --ignore-column"
-            )
+            continue
+        del expressions[column]
+        if database.first(f"SELECT 1 FROM cells WHERE n{column} IS NOT NULL"):
+            fix = "correct or empty the cell, or leave the column out with --ignore-column"
+            words[column] = Words(error=f"{sheet.where(stray[0], column)}: {stray[1][:60]!r} is not a number; {fix}")
         else:
-            del expressions[column]
-            options.note(f"{sheet.path}: column {sheet.names[column]!r} is text, such as {stray[1][:40]!r}; left out")
-    return expressions
+            words[column] = Words(example=stray[1][:40])
+    return expressions, words
 
 
 def _decimal_mark(database: Database, sheet: Sheet, odd: Sequence[int], columns: Sequence[int]) -> str:
     """One mark holds for the whole file, so any cell that leaves no doubt settles `1,234` everywhere."""
     for column in odd:
         if example := database.first(
-            f"SELECT rowid, c{column} FROM cells WHERE regexp_matches(tidy(c{column}), '{_COMMA}')"
+            f"SELECT rowid, c{column} FROM cells WHERE NOT blank AND regexp_matches(tidy(c{column}), '{_COMMA}')"
         ):
             break
     else:
         return "."
-    stacked = f"SELECT tidy(unnest([{', '.join(f'c{c}' for c in columns)}])) AS cell FROM cells"
+    stacked = f"SELECT tidy(unnest([{', '.join(f'c{c}' for c in columns)}])) AS cell FROM cells WHERE NOT blank"
     verdicts = " ".join(
         f"WHEN regexp_matches(cell, '{_DECIMAL}') THEN '{mark}'".replace("<D>", f"[{mark}]").replace("<T>", other)
         for mark, other in ((".", ","), (",", r"\."))

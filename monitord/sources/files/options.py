@@ -14,8 +14,9 @@ def print_note(text: str) -> None:
 class TableOptions:
     columns: Mapping[str, str] = field(default_factory=dict)  # role to column name; "none" for no such column
     ignore: Sequence[str] = ()
+    devices: list[str] | None = None  # the columns that tell a host's devices apart; None to look for them
     hosts_in_columns: bool = False
     decimal: str | None = None
     time_format: str | None = None
-    timezone: str = "UTC"
+    timezone: str | None = None
     note: Callable[[str], None] = print_note  # told of all that is left out or reinterpreted

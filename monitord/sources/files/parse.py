@@ -1,7 +1,7 @@
-"""One file as a DuckDB view of checked, typed rows."""
+"""One file as DuckDB tables of checked, typed rows: one for each header that it has."""
 
-import csv
 import lzma
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,115 +10,108 @@ from pathlib import Path
 import duckdb
 
 from monitord.errors import UserError
-from monitord.sources.files.columns import Columns, headings, lay_out
+from monitord.sources.files.columns import ROLE_NAMES, Columns, assign_columns, name_key
 from monitord.sources.files.database import Database, literal
-from monitord.sources.files.numerals import MISSING, read_numbers
+from monitord.sources.files.delimited import DelimitedSheet
+from monitord.sources.files.formats import open_sheet
+from monitord.sources.files.numerals import MISSING_SQL, Words, read_numbers
 from monitord.sources.files.options import TableOptions
-from monitord.sources.files.sheet import Sheet, open_sheet
+from monitord.sources.files.sections import check_row_lengths, may_be_no_data, split_sections
+from monitord.sources.files.sheet import Sheet
 from monitord.sources.files.times import read_times
 
+FILE_SHIFT = 40  # a row's `position` is its file's number, shifted by this, plus its place in the file
 _TRUE, _FALSE = ("true", "yes", "anomaly", "anomalous", "abnormal"), ("false", "no", "normal")
 
 
 @dataclass(frozen=True)
-class ParsedFile:
+class ParsedSheet:
     path: Path
     select: str  # gives `position`, `time`, `name`, `grp`, `label` and `series`; NULL where the file has no such column
     roles: frozenset[str]
-    values: dict[str, str]  # the file's name for a column of numbers, to that column of `select`
+    cells: dict[str, str]  # the file's name for each other column, to that column of `select`
+    words: dict[str, Words]  # those of them that are text
+
+    @property
+    def values(self) -> dict[str, str]:
+        return {name: cell for name, cell in self.cells.items() if name not in self.words}
 
 
 def parse_file(
-    database: Database, path: Path, table: str, options: TableOptions, spill_above: int | None
-) -> ParsedFile:
-    """Leaves the rows in `table`. With `spill_above`, in MiB, what does not fit goes to the scratch folder."""
-    with reading(database, path):
-        sheet, layout = open_file(database, path, options)
+    database: Database, path: Path, number: int, options: TableOptions, spill_above: int | None
+) -> list[ParsedSheet]:
+    """With `spill_above`, in MiB, what does not fit goes to the scratch folder."""
+    with _naming(database, path):
+        sheet = open_sheet(database, path, options)
+        columns = assign_columns(sheet, options)
         if spill_above:
             database.run(f"SET memory_limit = '{spill_above + 5 * len(sheet.names)}MiB'")
-        return _parse(database, sheet, layout, table, options)
-
-
-def open_file(database: Database, path: Path, options: TableOptions) -> tuple[Sheet, Columns]:
-    sheet = open_sheet(database, path, headings(options))
-    try:
-        return sheet, lay_out(sheet.names, options)
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
+        if _load_plain_numbers(database, sheet, columns, options):
+            return _check(database, sheet, columns, {}, number, options)
+        parsed = []
+        for section in (
+            split_sections(database, sheet, columns, options) if isinstance(sheet, DelimitedSheet) else [sheet]
+        ):
+            own = columns if section.names == sheet.names else assign_columns(section, options)
+            parsed += _check(database, section, own, _load_text(database, section, own, options), number, options)
+        database.run("DROP TABLE IF EXISTS grid")
+        return parsed
 
 
 @contextmanager
-def reading(database: Database, path: Path) -> Iterator[None]:
+def _naming(database: Database, path: Path) -> Iterator[None]:
     """Turns a failure to read `path` into a message that names it."""
     try:
         yield
-    except (OSError, EOFError, lzma.LZMAError, csv.Error) as error:
+    except (OSError, EOFError, lzma.LZMAError) as error:
         raise UserError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
     except duckdb.Error as error:
         raise UserError(f"{path}: {database.reason(error)}") from error
 
 
-def _parse(database: Database, sheet: Sheet, layout: Columns, table: str, options: TableOptions) -> ParsedFile:
-    numbers = _load(database, sheet, layout, options)
-    roles = layout.roles
-    if not database.first("SELECT 1 FROM parsed WHERE NOT blank"):
-        numbers = []
-    values = {}
-    for column in numbers:
-        name = sheet.names[column].strip()
-        if name:
-            values[name] = f"v{column}"
-        elif database.first(f"SELECT 1 FROM parsed WHERE NOT blank AND v{column} IS NOT NULL"):
-            options.note(f"{sheet.path}: column {column + 1} has no name; left out")
-    for role in ("host", "series"):
-        nameless = f"SELECT rowid FROM parsed WHERE NOT blank AND {_filled(f'{role}::VARCHAR')} IS NOT TRUE"
-        if role in roles and (found := database.first(nameless)):
-            raise UserError(f"{sheet.where(found[0], roles[role])}: the {role} is missing")
-    columns = {
-        "position": "rowid + 1",
-        "time": read_times(database, sheet, roles["time"], options) if "time" in roles else "NULL::DOUBLE",
-        "name": "host::VARCHAR" if "host" in roles else "NULL::VARCHAR",
-        "grp": '"group"::VARCHAR' if "group" in roles else "NULL::VARCHAR",
-        "label": _read_labels(database, sheet, roles["label"]) if "label" in roles else "NULL::DOUBLE",
-        "series": "trim(series::VARCHAR)" if "series" in roles else "NULL::VARCHAR",
-    }
-    database.run(f"ALTER TABLE parsed RENAME TO {table}")
-    listed = ", ".join([*(f"{expression} AS {name}" for name, expression in columns.items()), *values.values()])
-    return ParsedFile(sheet.path, f"SELECT {listed} FROM {table} WHERE NOT blank", frozenset(roles), values)
+def _load_plain_numbers(database: Database, sheet: Sheet, columns: Columns, options: TableOptions) -> bool:
+    """Fills the table `parsed` in one pass, with no text kept, if every row is data and every value a plain number."""
+    texts = [column for column in columns.values if column not in sheet.numeric]
+    if texts and options.decimal == ",":
+        return False
+    odd = ["fields <> 0", *(f"(v{column} IS NULL AND c{column} <> '')" for column in texts)]
+    if isinstance(sheet, DelimitedSheet):
+        odd.append(may_be_no_data(sheet, columns))
+    casts = ["*", *(f"TRY_CAST(c{column} AS DOUBLE) AS v{column}" for column in columns.values)]
+    listed = [*_kept(columns), *(f"v{column}" for column in columns.values), f"{' OR '.join(odd)} AS odd"]
+    cells = f"SELECT {', '.join(casts)} FROM ({_cells(sheet, columns)})"
+    database.run(f"CREATE OR REPLACE TABLE parsed AS SELECT {', '.join(listed)} FROM ({cells})")
+    return not database.first("SELECT 1 FROM parsed WHERE odd AND NOT blank")
 
 
-def _load(database: Database, sheet: Sheet, layout: Columns, options: TableOptions) -> list[int]:
-    """Fills the table `parsed`, and returns the columns that hold numbers."""
-    roles = {role: f"c{column}" for role, column in layout.roles.items()}
+def _load_text(database: Database, sheet: Sheet, columns: Columns, options: TableOptions) -> dict[int, Words]:
+    """Fills the table `parsed`, and returns the columns of `values` that turn out to be text."""
+    database.run(f"DROP TABLE IF EXISTS parsed; CREATE TABLE cells AS {_cells(sheet, columns)}")
+    check_row_lengths(database, sheet, columns, options)
+    numbers, words = read_numbers(database, sheet, columns.values, options)
+    listed = [*_kept(columns), *(f"{numbers.get(column, f'c{column}')} AS v{column}" for column in columns.values)]
+    database.run(f"CREATE TABLE parsed AS SELECT {', '.join(listed)} FROM cells; DROP TABLE cells")
+    return words
+
+
+def _cells(sheet: Sheet, columns: Columns) -> str:
+    # The first cell nearly always settles that a row is not blank, and the others are then not looked at.
+    used = sorted([*columns.roles.values(), *columns.values])
+    tests = (f"c{i} IS NOT NULL" if i in sheet.numeric else _filled(f"c{i}") for i in used)
+    blank = f"CASE WHEN skipped THEN true {' '.join(f'WHEN {test} THEN false' for test in tests)} ELSE true END"
+    return f"SELECT *, {blank} AS blank FROM ({sheet.select})"
+
+
+def _kept(columns: Columns) -> list[str]:
+    """The columns of `parsed` besides the values."""
+    roles = {role: f"c{column}" for role, column in columns.roles.items()}
     if "date" in roles:
         roles["time"] = f"concat_ws(' ', nullif({roles.pop('date')}::VARCHAR, ''), {roles['time']})"
-    # The first cell nearly always settles that a row is not blank, and the others are then not looked at.
-    used = sorted([*layout.roles.values(), *layout.values])
-    tests = (f"c{i} IS NOT NULL" if i in sheet.numeric else _filled(f"c{i}") for i in used)
-    blank = f"CASE {' '.join(f'WHEN {test} THEN false' for test in tests)} ELSE true END" if used else "true"
     if "time" in roles:
         roles["moment"] = f"TRY_CAST({roles['time']} AS DOUBLE)"
         roles["time"] = f"CASE WHEN {roles['moment']} IS NULL THEN {roles['time']}::VARCHAR END"
-    shared = [f'{cell} AS "{role}"' for role, cell in roles.items()] + ["blank", "fields"]
-    cells = f"SELECT * REPLACE (fields::TINYINT AS fields), {blank} AS blank FROM ({sheet.select})"
-
-    # Most files hold plain numbers and are done in one pass. The rest are read again, as text.
-    texts = [column for column in layout.values if column not in sheet.numeric]
-    if options.decimal != "," or not texts:
-        casts = [f"TRY_CAST(c{column} AS DOUBLE) AS v{column}" for column in layout.values]
-        odd = " OR ".join(f"(v{column} IS NULL AND c{column} <> '')" for column in texts) or "false"
-        listed = ", ".join([*shared, *(f"v{column}" for column in layout.values), f"{odd} AS odd"])
-        database.run(f"CREATE TABLE parsed AS SELECT {listed} FROM (SELECT {', '.join(['*', *casts])} FROM ({cells}))")
-        if not database.first("SELECT 1 FROM parsed WHERE odd AND NOT blank"):
-            _check_row_lengths(database, sheet, "parsed", options)
-            return layout.values
-        database.run("DROP TABLE parsed")
-    database.run(f"CREATE TABLE cells AS {cells}")
-    _check_row_lengths(database, sheet, "cells", options)
-    numbers = read_numbers(database, sheet, layout.values, options)
-    listed = ", ".join([*shared, *(f"{expression} AS v{column}" for column, expression in numbers.items())])
-    database.run(f"CREATE TABLE parsed AS SELECT {listed} FROM cells; DROP TABLE cells")
-    return list(numbers)
+    texts = (f"c{column}::VARCHAR AS v{column}" for column in columns.texts)
+    return ["blank", *(f'{cell} AS "{role}"' for role, cell in roles.items()), *texts]
 
 
 def _filled(cell: str) -> str:
@@ -126,17 +119,46 @@ def _filled(cell: str) -> str:
     return f"CASE WHEN {cell} >= '!' THEN true ELSE ltrim({cell}, ' \t') <> '' END"
 
 
-def _check_row_lengths(database: Database, sheet: Sheet, table: str, options: TableOptions) -> None:
-    if not (found := database.first(f"SELECT rowid, fields FROM {table} WHERE fields <> 0 AND NOT blank")):
-        return
-    row, fields = found
-    if fields < 0 and row > 0 and not sheet.line_of(row + 1):
-        options.note(f"{sheet.where(row)}: the last row is cut short; left out")
-        database.run(f"DELETE FROM {table} WHERE rowid = {row}")
-        return
-    amount = "more" if fields > 0 else "fewer"
-    hint = "look for a stray separator or quote"
-    raise UserError(f"{sheet.where(row)}: {amount} cells than the {len(sheet.names)} of the header; {hint}")
+def _check(
+    database: Database, sheet: Sheet, columns: Columns, words: dict[int, Words], number: int, options: TableOptions
+) -> list[ParsedSheet]:
+    """Reads the roles of the table `parsed`, and keeps it under a name of its own, unless it has no rows."""
+    if not database.first("SELECT 1 FROM parsed WHERE NOT blank"):
+        return []
+    roles, cells = columns.roles, {}
+    words = words | dict.fromkeys(columns.texts, Words())
+    for column in sorted([*columns.values, *columns.texts]):
+        if sheet.names[column].strip():
+            cells[sheet.names[column].strip()] = f"v{column}"
+        elif database.first(f"SELECT 1 FROM parsed WHERE NOT blank AND v{column}::VARCHAR <> ''"):
+            options.note(f"{sheet.path}: column {column + 1} has no name; left out")
+    for role in ("host", "series"):
+        nameless = f"SELECT rowid FROM parsed WHERE NOT blank AND {_filled(f'{role}::VARCHAR')} IS NOT TRUE"
+        if role in roles and (found := database.first(nameless)):
+            raise UserError(f"{sheet.where(found[0], roles[role])}: the {role} is missing")
+    host = "host" if "host" in roles else _host_in_title(sheet, options)
+    shared = {
+        "position": f"rowid + {(number << FILE_SHIFT) + 1}",
+        "time": read_times(database, sheet, roles["time"], options) if "time" in roles else "NULL::DOUBLE",
+        "name": f"{host or 'NULL'}::VARCHAR",
+        "grp": '"group"::VARCHAR' if "group" in roles else "NULL::VARCHAR",
+        "label": _read_labels(database, sheet, roles["label"]) if "label" in roles else "NULL::DOUBLE",
+        "series": "trim(series::VARCHAR)" if "series" in roles else "NULL::VARCHAR",
+    }
+    database.run(f"ALTER TABLE parsed RENAME TO {(table := database.new_name())}")
+    listed = ", ".join([*(f"{expression} AS {name}" for name, expression in shared.items()), *cells.values()])
+    named = {name: words[column] for column in words if (name := sheet.names[column].strip())}
+    present = frozenset([*roles, "host"] if host else roles)
+    return [ParsedSheet(sheet.path, f"SELECT {listed} FROM {table} WHERE NOT blank", present, cells, named)]
+
+
+def _host_in_title(sheet: Sheet, options: TableOptions) -> str | None:
+    """SQL for the name after `Host:`, or the like, in a line above the header."""
+    if "host" not in options.columns and not options.hosts_in_columns:
+        for key, name in re.findall(r"(\w+):\s+([\w.-]+)(?!\S)", "\n".join(map(" ".join, sheet.title))):
+            if name_key(key) in ROLE_NAMES["host"]:
+                return literal(name)
+    return None
 
 
 def _read_labels(database: Database, sheet: Sheet, column: int) -> str:
@@ -144,7 +166,7 @@ def _read_labels(database: Database, sheet: Sheet, column: int) -> str:
     word = """lower(trim(cell, ' "'))"""
     meanings = database.rows(f"""
         SELECT cell, first_row, CASE
-            WHEN {word} IN {_TRUE} THEN 1 WHEN {word} IN {_FALSE} THEN 0 WHEN {word} IN {MISSING} THEN NULL
+            WHEN {word} IN {_TRUE} THEN 1 WHEN {word} IN {_FALSE} THEN 0 WHEN {word} IN {MISSING_SQL} THEN NULL
             ELSE coalesce(TRY_CAST(replace({word}, ',', '.') AS DOUBLE), -1) END
         FROM (SELECT label::VARCHAR AS cell, min(rowid) AS first_row FROM parsed WHERE NOT blank GROUP BY label)
         WHERE cell IS NOT NULL ORDER BY first_row LIMIT 1000

@@ -1,7 +1,10 @@
-"""A table's time column as Unix seconds, and the cadence at which its hosts were sampled."""
+"""A table's time column as Unix seconds."""
 
-import numpy as np
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
 
+from monitord.durations import DAY
 from monitord.errors import UserError
 from monitord.sources.files.database import Database, literal
 from monitord.sources.files.options import TableOptions
@@ -20,35 +23,87 @@ _COMPACT = f"""CASE WHEN regexp_full_match({_TEXT}, '(19|20)[0-9]{{6}}([0-9]{{4}
 _CLOCKS = (" %H:%M:%S", " %H:%M", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p", "")
 _DAY_FIRST, _MONTH_FIRST = ("%d/%m/%y", "%d/%m/%Y", "%d-%m-%Y"), ("%m/%d/%y", "%m/%d/%Y", "%m-%d-%Y")
 _UNMISTAKABLE = ("%d.%m.%y", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%y", "%d-%b-%Y", "%b %d %Y", "%B %d %Y")
-_ROUND_CADENCES = np.array([1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, *range(60, 360, 60), 600, 900, 1200, 1800, 3600])
+_YEARLESS = (("%d-%m", "%d/%m", "%d.%m.", "%d %b", "%b %d", "%b-%d"), ("%m-%d", "%m/%d"))
+_YEAR_CODES = re.compile(r"%-?[YyGcx]")
+_TITLE_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d? [A-Za-z]{3} \d{4}")
+_WINDOWS_BIAS = re.compile(r"\)\((-?\d{1,3})\)$")  # minutes behind UTC, after the zone's name
+_UTC_OFFSET = re.compile(r"(?:UTC|GMT) ?([-+])(\d\d?):?(\d\d)?\b")
+_ZONED = f"regexp_matches({_TEXT}, ':[0-9.]+ ?([A-Z]{{3,}}|Z|[-+][0-9:]+)$')"
 
 
 def read_times(database: Database, sheet: Sheet, column: int, options: TableOptions) -> str:
     """An SQL expression for the time in the table `parsed`. One spelling must fit every row."""
-    if options.time_format:
-        readings = [f"epoch(try_strptime({_TEXT}, {literal(options.time_format)})::TIMESTAMPTZ)"]
-    elif _holds_spreadsheet_days(database):
-        options.note(f"{sheet.path}: column {sheet.names[column]!r} is read as a spreadsheet's day numbers")
-        readings = [f"epoch(make_timestamp(round(({_DAYS} - 25569) * 86400)::BIGINT * 1000000)::TIMESTAMPTZ)"]
-    else:
-        readings = [_COMPACT, _EPOCH, _YEAR_FIRST, *map(_spelt, (_UNMISTAKABLE, _DAY_FIRST, _MONTH_FIRST))]
     failures = []
-    for reading in readings:
-        failure = _first_failure(database, reading)
-        if failure:
+    for spelling in _spellings(database, sheet, column, options):
+        if failure := _first_failure(database, spelling):
             failures.append(failure)
             continue
-        if reading == _spelt(_DAY_FIRST) and not _first_failure(database, readings[-1]):
-            _refuse_ambiguity(database, sheet, column, reading, readings[-1])
-        if reading == _EPOCH:
-            return reading
-        database.run(f"UPDATE parsed SET moment = {reading} WHERE NOT blank")  # text is too slow to parse at each use
+        if spelling == _EPOCH:
+            return spelling
+        if spelling == _spelt(_DAY_FIRST) and not _first_failure(database, _spelt(_MONTH_FIRST)):
+            _refuse_ambiguity(database, sheet, column, spelling, _spelt(_MONTH_FIRST))
+        if not options.timezone and (offset := _offset_in(sheet.names[column])):
+            spelling = f"{spelling} - CASE WHEN {_ZONED} THEN 0 ELSE {offset} END"
+        database.run(f"UPDATE parsed SET moment = {spelling} WHERE NOT blank")  # text is too slow to parse at each use
         return "moment"
     row, cell = max(failures)  # under the spelling that got furthest
     problem = f"{cell[:60]!r} cannot be read as a time" if cell else "the time is missing"
-    raise UserError(
-        f"{sheet.where(row, column)}: {problem}; use ISO dates or epoch seconds, or see --time-format and --time-column"
-    )
+    fix = "use ISO dates or epoch seconds, or see --time-format and --time-column"
+    if database.first(
+        f"SELECT 1 FROM parsed WHERE rowid = {row} AND {_in_year(_with_clocks(sum(_YEARLESS, ())), 2000)} > 0"
+    ):
+        problem, fix = (
+            f"{cell!r} has no year",
+            "put the day of the first row above the header, as in `Date: 2024-03-14`",
+        )
+    raise UserError(f"{sheet.where(row, column)}: {problem}; {fix}")
+
+
+def _spellings(database: Database, sheet: Sheet, column: int, options: TableOptions) -> list[str]:
+    """SQL for each way in which the column may be read, the likeliest first."""
+    if form := options.time_format:
+        yearless = [] if _YEAR_CODES.search(form) else _from_title(database, sheet, [form])
+        return [*yearless, f"epoch(try_strptime({_TEXT}, {literal(form)})::TIMESTAMPTZ)"]
+    if _holds_spreadsheet_days(database):
+        options.note(f"{sheet.path}: column {sheet.names[column]!r} is read as a spreadsheet's day numbers")
+        return [f"epoch(make_timestamp(round(({_DAYS} - 25569) * 86400)::BIGINT * 1000000)::TIMESTAMPTZ)"]
+    # A heading with a Windows time zone is that of a performance log, which has the month first in every country.
+    orders = [_MONTH_FIRST] if _WINDOWS_BIAS.search(sheet.names[column]) else [_DAY_FIRST, _MONTH_FIRST]
+    yearless = [each for dates in _YEARLESS for each in _from_title(database, sheet, _with_clocks(dates))]
+    return [_COMPACT, _EPOCH, _YEAR_FIRST, *map(_spelt, (_UNMISTAKABLE, *orders)), *yearless]
+
+
+def _from_title(database: Database, sheet: Sheet, formats: Sequence[str]) -> list[str]:
+    """A spelling for dates without a year, if they start on a day that a title line gives. New Year may follow."""
+    for date in _TITLE_DATE.findall(" ".join(map(" ".join, sheet.title))):
+        if day := database.value(f"SELECT epoch(try_strptime('{date}', ['%Y-%m-%d', '%d %b %Y']))"):
+            start = day - DAY  # the title may be in another zone
+            year = datetime.fromtimestamp(start, UTC).year
+            this_year, next_year = _in_year(formats, year), _in_year(formats, year + 1)
+            spelling = f"CASE WHEN {this_year} >= {start} THEN {this_year} ELSE {next_year} END"
+            if database.value(f"SELECT {spelling} < {day + 2 * DAY} FROM parsed WHERE NOT blank"):
+                return [spelling]
+    return []
+
+
+def _in_year(formats: Sequence[str], year: int) -> str:
+    listed = ", ".join(literal(f"%Y {form}") for form in formats)
+    return f"epoch(try_strptime('{year} ' || {_TEXT}, [{listed}])::TIMESTAMPTZ)"
+
+
+def _with_clocks(dates: Sequence[str]) -> list[str]:
+    return [date + clock for date in dates for clock in _CLOCKS]
+
+
+def _offset_in(heading: str) -> int:
+    """Seconds ahead of UTC.
+
+    >>> _offset_in("Time (UTC+05:30)"), _offset_in("(PDH-CSV 4.0) (Pacific Standard Time)(480)"), _offset_in("time")
+    (19800, -28800, 0)
+    """
+    if offset := _UTC_OFFSET.search(heading):
+        return int(f"{offset[1]}60") * (60 * int(offset[2]) + int(offset[3] or 0))
+    return -60 * int(bias[1]) if (bias := _WINDOWS_BIAS.search(heading)) else 0
 
 
 def _holds_spreadsheet_days(database: Database) -> bool:
@@ -58,12 +113,12 @@ def _holds_spreadsheet_days(database: Database) -> bool:
 
 
 def _spelt(dates: tuple[str, ...]) -> str:
-    formats = ", ".join(literal(date + clock) for date in dates for clock in _CLOCKS)
+    formats = ", ".join(map(literal, _with_clocks(dates)))
     return f"epoch(try_strptime(replace({_TEXT}, ', ', ' '), [{formats}])::TIMESTAMPTZ)"
 
 
-def _first_failure(database: Database, reading: str) -> tuple[int, str]:
-    unread = f"({reading} BETWEEN 0 AND {_YEAR_2200}) IS NOT TRUE"
+def _first_failure(database: Database, spelling: str) -> tuple[int, str]:
+    unread = f"({spelling} BETWEEN 0 AND {_YEAR_2200}) IS NOT TRUE"
     return database.first(f"SELECT rowid, {_CELL} FROM parsed WHERE NOT blank AND {unread}")
 
 
@@ -73,41 +128,3 @@ def _refuse_ambiguity(database: Database, sheet: Sheet, column: int, day_first: 
             f"{sheet.where(found[0], column)}: {found[1]!r} may have the day or the month first; "
             "say which, as in --time-format '%d/%m/%Y %H:%M:%S'"
         )
-
-
-def infer_cadence(database: Database) -> float | None:
-    """The usual step between one host's early samples in the view `readings`, made round if it nearly is."""
-    steps = database.run("""
-        SELECT step FROM (
-            SELECT time - lag(time) OVER (PARTITION BY host, series ORDER BY time) AS step
-            FROM (SELECT time, host, series FROM readings WHERE host < 100 ORDER BY time, host, series LIMIT 20000)
-        ) WHERE step > 0
-    """).fetchnumpy()["step"]
-    if not len(steps):
-        return None
-    middle = np.quantile(steps, 0.5, method="lower")
-    near = steps[(steps > 0.4 * middle) & (steps < 1.6 * middle)]
-    if (near == middle).mean() > 0.9:
-        return round(float(middle), 3) or None
-    usual = float(near.mean())  # jitter cancels in a mean
-    nearest = float(_ROUND_CADENCES[np.abs(np.log(_ROUND_CADENCES / usual)).argmin()])
-    return nearest if abs(nearest / usual - 1) < 0.08 else float(f"{usual:.2g}")
-
-
-def steady_times(database: Database, cadence: float) -> str:
-    """An SQL expression for `time` in `readings`, without jitter across the starts of intervals.
-
-    A host that samples on the minute, give or take, would otherwise fill some intervals twice and leave others empty.
-    A host that keeps to any other moment of the interval, or to none, is left as it is.
-    """
-    phase = f"(time / {cadence} - floor(time / {cadence}))"
-    if not database.first(f"SELECT 1 FROM readings WHERE {phase} > 0.6"):
-        return "time"
-    straddling = database.rows(f"""
-        SELECT host FROM readings GROUP BY host
-        HAVING bool_or({phase} > 0.6) AND bool_or({phase} < 0.4) AND NOT bool_or({phase} BETWEEN 0.4 AND 0.6)
-    """)
-    if not straddling:
-        return "time"
-    hosts = f"(SELECT unnest({[host for (host,) in straddling]}))"
-    return f"CASE WHEN host IN {hosts} THEN round(time / {cadence}) * {cadence} ELSE time END"

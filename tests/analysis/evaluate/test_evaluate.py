@@ -44,7 +44,7 @@ def test_mistakes_are_listed_with_their_rows_and_features(command, save):
     frame = pd.DataFrame({"a": x[0], "b": x[1], "label": label * 1})
     errors = command("evaluate", "--train", save(frame[100:], "a.csv"), "--validation", save(frame[:100]), "--json")
     (missed,), (false,) = errors["errors"]["missed"], errors["errors"]["false_alarms"]
-    assert (missed["row"], false["row"]) == (5, 10)
+    assert (missed["row"], false["row"]) == (5, 10) and missed["file"].endswith("table.csv")
     assert (false["features"][0]["feature"], false["features"][0]["value"]) == ("b", -30)
 
 
@@ -151,3 +151,9 @@ def test_refusals_name_the_cause(command, save, engines):
     assert "'heat'" in refusal("--train", train, "--validation", save(engines.drop(columns="heat"), "b.csv"))
     assert "overwrite" in refusal(whole, "--report", whole)
     assert "cannot write" in refusal(whole, "--report", whole.parent / "absent" / "report.html")
+
+
+def test_a_row_of_several_files_is_listed_with_its_file(command, save, engines):
+    text = command("evaluate", save(engines[:2000], "normal.csv"), save(engines[2000:], "odd.csv"), "--epsilon=1e-99")
+    listed = [line.split()[:2] for line in text.split("Missed anomalies")[1].splitlines()[2:12]]
+    assert all(file.endswith("odd.csv") and 1 <= int(row) <= 40 for file, row in listed)

@@ -49,3 +49,14 @@ def test_yeo_johnson_is_scipys_and_is_found(command, save):
 def test_tiny_and_extreme_tables(command, save, column, tmp_path):
     path = save({"x": column, "y": np.arange(len(column)) % 3})
     assert command("inspect", path, "--json", "--report", tmp_path / "r.html")["features"]["x"]["high"] == max(column)
+
+
+def test_a_poor_fit_has_a_reason_and_each_column_its_own_name(command, save):
+    random = np.random.default_rng(0)
+    z = random.normal(size=(2, 2000))
+    path = save({"humps": z[0] + 12 * (np.arange(2000) % 2), "idle": (z[1] > 0.5) * 1.0, "bell": z[1]})
+    remarks = {name: each["remarks"] for name, each in command("inspect", path, "--json")["features"].items()}
+    assert "several humps" in remarks["humps"][0] and "of the values are 0" in remarks["idle"][0]
+    assert remarks["bell"] == []
+    text = command("inspect", path)
+    assert "misfit after" in text and "why 2 of the features fit poorly" in text

@@ -84,7 +84,7 @@ def test_cutting_off_the_end_changes_no_earlier_score(replay, fleet, model):
 
 def test_the_size_of_chunks_changes_neither_scores_nor_summary(replay, fleet, monkeypatch, capsys):
     whole, summary = replay(*fleet), capsys.readouterr().out
-    monkeypatch.setattr("monitord.sources.files.table._CHUNK_CELLS", 1)
+    monkeypatch.setattr("monitord.sources.files.chunks._CHUNK_CELLS", 1)
     assert_same_scores(replay(*fleet), whole)
     assert capsys.readouterr().out == summary
 
@@ -183,7 +183,7 @@ def test_hosts_that_change_together_are_one_incident_however_the_table_is_cut(re
 
     (alone,), (shared,) = told(faults[0], "db-2"), told(faults[1], "web")
     assert alone.startswith("db-2@") and shared not in ("", alone)
-    monkeypatch.setattr("monitord.sources.files.table._CHUNK_CELLS", 1)
+    monkeypatch.setattr("monitord.sources.files.chunks._CHUNK_CELLS", 1)
     again = replay(["timestamp", "host", "group", *FEATURES], rows)
     assert [row["incident"] for row in again] == [row["incident"] for row in scores]
 

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 from monitord.config.root import Config
 from monitord.errors import UserError
+from monitord.sources.files.chunks import open_in_time_order
 from monitord.sources.files.database import open_database
-from monitord.sources.files.options import TableOptions
-from monitord.sources.files.table import open_in_time_order, read_table
+from monitord.sources.files.table import read_table
 
 START = 1_705_276_800  # 15 January 2024
 HEADER = ["timestamp", "host", "cpu_busy_ratio", "queue", "label"]
@@ -30,20 +30,6 @@ def text(rows=ROWS, header=HEADER, separator=",", end="\n"):
 
 def dated(form):
     return [[datetime.fromtimestamp(row[0], UTC).strftime(form), *row[1:]] for row in ROWS]
-
-
-@pytest.fixture
-def notes():
-    return []
-
-
-@pytest.fixture
-def read(tmp_path, notes):
-    def read(content, name="table.csv", **options):
-        (path := tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table([path], Config(), TableOptions(note=notes.append, **options))
-
-    return read
 
 
 def records(table):
@@ -62,6 +48,9 @@ SAVED_AS = {
     "titled.csv": "Fleet export\nRows,60\n\n" + text(),
     "padded-title.csv": "Fleet export,,,,\n,,,,\n" + text(),
     "empty-rows.csv": text(end="\n\n") + ",,,,\n  \n",
+    "semicolon-and-tab.csv": text(separator=";\t"),
+    "tags.csv": text([[*row, "a;b;c;d;e;f;g"] for row in ROWS], [*HEADER, "tags"]),
+    "comma-in-title.csv": "Export, 15 January\n" + text(separator=";").replace(".", ",") + "Written by A, B\n",
     "spaced.csv": text(separator=", "),
     "trailing-separator.csv": text(end=",\n"),
     "index.csv": text([[i, *row] for i, row in enumerate(ROWS)], ["", *HEADER]),
@@ -108,7 +97,7 @@ REFUSED = [
     (text().replace("1201.5", "12 ms", 1), "row 2, column 'queue': '12 ms' is not in the same kind of unit"),
     ("a;b\n1,234;5\n", "'1,234' may mark decimals or thousands"),
     ("time,a\n01/02/2024 10:00,5\n", "may have the day or the month first"),
-    (text() + "Total,x,1,2,0\n", "row 62, column 'timestamp': 'Total' cannot be read as a time"),
+    (text() + "soon,x,1,2,0\n", "row 62, column 'timestamp': 'soon' cannot be read as a time"),
     (text().replace(",bb,", ",,", 1), "row 3, column 'host': the host is missing"),
     (text().replace(",1\n", ",2\n", 1), "row 16, column 'label': '2' is not a label"),
     ("a,label\n1,0\n2,-1\n", "row 3, column 'label': '-1' is not a label"),
@@ -188,7 +177,7 @@ def test_a_folder_of_recordings_with_changing_columns_and_verdicts(tmp_path):
 
 @pytest.mark.parametrize("order", [lambda row: row[0], lambda row: row[1], lambda row: row[0] + 9 * ord(row[1])])
 def test_chunks_are_in_time_order_and_hold_whole_intervals(tmp_path, monkeypatch, order):
-    monkeypatch.setattr("monitord.sources.files.table._CHUNK_CELLS", 1)
+    monkeypatch.setattr("monitord.sources.files.chunks._CHUNK_CELLS", 1)
     rows = sorted(([time, host, time] for host in "abc" for time in range(1500)), key=order)
     (tmp_path / "t.csv").write_text(text(rows, ["time", "host", "a"]))
     with open_in_time_order([tmp_path / "t.csv"], Config()) as table:
@@ -210,3 +199,9 @@ def test_any_number_survives_any_dialect(tmp_path_factory, numbers, dialect):
     path = tmp_path_factory.mktemp("numbers") / "t.csv"
     path.write_text(text([[0.5, number] for number in numbers], ["a", "b"], dialect[0]).replace(".", dialect[1]))
     assert read_table([path], Config()).values[:, 1].tolist() == numbers
+
+
+def test_a_host_that_samples_faster_than_the_rest_keeps_its_times(read):
+    rows = [[START + 60 * i, host, i] for i in range(30) for host in "abcde"]
+    rows += [[START + 20 * i, "fast", i] for i in range(90)]
+    assert sorted(read(text(rows, ["time", "host", "a"])).times) == sorted(row[0] for row in rows)
