@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -43,6 +44,8 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are small, and idle threads burn CPU
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a locale need not have ε, σ or the bars of a histogram
     words = list(sys.argv[1:] if argv is None else argv)
     parser = _Parser(prog="monitord", description="Finds the sick machine in a fleet.")
     parser.add_argument("--version", action="version", version=f"monitord {__version__}")

@@ -82,6 +82,7 @@ def load_table(arguments: argparse.Namespace, config: Config, files: Sequence[Pa
 @contextmanager
 def open_history(arguments: argparse.Namespace, config: Config) -> Iterator[SampleStream]:
     """The source that the flags choose, in chunks."""
+    from monitord.analysis.printing import title_of
     from monitord.sources.files.chunks import open_in_time_order
 
     if _wants_prometheus(arguments):
@@ -89,7 +90,7 @@ def open_history(arguments: argparse.Namespace, config: Config) -> Iterator[Samp
         return
     with open_in_time_order(arguments.files, config, _table_options(arguments)) as table:
         interval = _interval(arguments, config, table.cadence or config.interval)
-        title = ", ".join(path.name or str(path) for path in arguments.files[:3]) + ", …" * (len(arguments.files) > 3)
+        title = title_of(arguments.files)
         yield SampleStream(title, table.start, table.end, interval, table.chunks(interval), table.spellings)
 
 

@@ -38,13 +38,12 @@ def combine(
 ) -> Relation:
     _set_time_zone(database, options.timezone)
     files, verdicts = _expand(paths)
-    sheets = [sheet for i, path in enumerate(files) for sheet in parse_file(database, path, i, options, spill_above)]
-    sheets = _with_numbers(sheets, paths[0], options)
+    sheets = _with_numbers(_parse_files(database, files, options, spill_above), paths[0], options)
     roles = _common_roles(sheets)
     may_be_hosts = len(files) > 1 and "host" not in {*roles, *options.columns} and not options.hosts_in_columns
     if may_be_hosts and "time" in roles:
-        sheets = name_after_files(database, sheets, options)
-    sheets = [_split_devices(database, sheet, options) for sheet in _join_alike(sheets)]
+        sheets = name_after_files(database, sheets, files, options)
+    sheets = [_split_devices(database, sheet, options) for sheet in sheets]
     roles = _common_roles(sheets)
     pivoted, names = "series" in roles, _FeatureNames(config)
 
@@ -99,6 +98,28 @@ def _expand(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     return [path for path in found if path not in verdicts], verdicts
 
 
+def _parse_files(
+    database: Database, files: list[Path], options: TableOptions, spill_above: int | None
+) -> list[ParsedSheet]:
+    """Sheets with the same columns become one: a host's devices may have a file each, and every table costs memory."""
+    if len(files) == 1:
+        return parse_file(database, files[0], 0, options, spill_above)
+    kinds: dict[object, ParsedSheet] = {}
+    for number, path in enumerate(files):
+        held = sum(len(sheet.cells) + len(sheet.roles) + 2 for sheet in kinds.values())  # columns, at about a MiB each
+        for sheet in parse_file(database, path, number, options, spill_above and spill_above + held):
+            kind = (sheet.roles, *sheet.cells.items(), *sheet.words)
+            if alike := kinds.get(kind):
+                database.run(f"INSERT INTO {alike.table} {sheet.select}")
+                errors = {name: words for name, words in sheet.words.items() if words.error}
+                kinds[kind] = replace(alike, words=alike.words | errors)
+            else:
+                database.run(f"CREATE TABLE {(table := database.new_name())} AS {sheet.select}")
+                kinds[kind] = replace(sheet, table=table, select=f"FROM {table}")
+            database.run(f"DROP TABLE {sheet.table}")
+    return list(kinds.values())
+
+
 def _with_numbers(sheets: list[ParsedSheet], path: Path, options: TableOptions) -> list[ParsedSheet]:
     for sheet in sheets:
         if not sheet.values:
@@ -116,26 +137,8 @@ def _common_roles(sheets: list[ParsedSheet]) -> frozenset[str]:
     for role in ("time", "host"):
         if len({role in sheet.roles for sheet in sheets}) > 1:
             lacking = next(sheet.path for sheet in sheets if role not in sheet.roles)
-            raise UserError(f"{lacking}: no {role} column, which the other files have")
+            raise UserError(f"{lacking}: no {role} column, which other files or sections have")
     return frozenset().union(*(sheet.roles for sheet in sheets))
-
-
-def _join_alike(sheets: list[ParsedSheet]) -> list[ParsedSheet]:
-    """Sheets with the same columns become one, since a host's devices may be in a file each."""
-    kinds: dict[object, list[ParsedSheet]] = {}
-    for sheet in sheets:
-        kinds.setdefault((sheet.roles, *sheet.cells.items(), *sheet.words), []).append(sheet)
-    return [
-        replace(
-            alike[0],
-            select=" UNION ALL ".join(sheet.select for sheet in alike),
-            words={
-                name: max((sheet.words[name] for sheet in alike), key=lambda each: each.error)
-                for name in alike[0].words
-            },
-        )
-        for alike in kinds.values()
-    ]
 
 
 def _split_devices(database: Database, sheet: ParsedSheet, options: TableOptions) -> ParsedSheet:
@@ -144,7 +147,7 @@ def _split_devices(database: Database, sheet: ParsedSheet, options: TableOptions
     search = options.devices is None and len(sheet.cells) > 1 and not options.hosts_in_columns
     rounds = None
     if "time" in sheet.roles and (search or devices):
-        rounds = in_rounds(database, sheet.select, every_row=bool(sheet.words or devices))
+        rounds = in_rounds(database, sheet.select, [sheet.cells[name] for name in (*sheet.words, *devices)])
     if rounds and search:
         # A long table has its labels last, after any bookkeeping.
         candidates = list(sheet.cells.values())[:: -1 if "series" in sheet.roles else 1]
@@ -154,13 +157,13 @@ def _split_devices(database: Database, sheet: ParsedSheet, options: TableOptions
     plain = replace(sheet, cells={name: cell for name, cell in sheet.values.items() if name not in devices}, words={})
     if not devices:
         return plain
-    if not rounds or not plain.cells:
+    if "time" not in sheet.roles or not plain.cells:
         raise UserError(f"{sheet.path}: a row for each device needs a time column, and numbers besides the device's")
     if search:
         hint = "" if "host" in sheet.roles else "; if those are hosts, see --host-column"
         options.note(f"{sheet.path}: each {' and '.join(map(repr, devices))} has series of its own{hint}")
     labels = {name: f"regexp_replace({sheet.cells[name]}::VARCHAR, '^(-?[0-9]+)[.]0$', '\\1')" for name in devices}
-    stacked = _long(replace(plain, select=rounds), [sheet.cells[name] for name in devices])
+    stacked = _long(replace(plain, select=rounds or sheet.select), [sheet.cells[name] for name in devices])
     select = f"SELECT {_SHARED}, name, {series_name('series', labels)} AS series, f0 FROM ({stacked})"
     database.run(f"CREATE TABLE {(table := database.new_name())} AS {select}")
     return replace(plain, select=f"FROM {table}", roles=sheet.roles | {"series"}, cells={"value": "f0"})

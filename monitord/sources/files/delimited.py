@@ -17,6 +17,7 @@ from monitord.sources.files.sheet import HEAD_ROWS, MAX_COLUMNS, Sheet, check_wi
 _TEXT = "header = false, buffer_size = 2100000"
 _RAGGED = f"{_TEXT}, auto_detect = false, strict_mode = false, null_padding = true, parallel = false"
 _QUOTES = """quote = '"', escape = '"'"""
+_LATER_NUMBER = re.compile(r'[,;|\t][ "]*[-+.]?\d')
 # Quoted text, the comma in 1,5 and a separator between two words.
 _WITHIN_A_CELL = re.compile(r'"[^"]*"?|(?<=\d),(?=\d)|\b[^\W\d]\w*[,;|](?=[^\d\s"+.-])')
 
@@ -76,7 +77,7 @@ def count_fields(names: Sequence[str]) -> str:
 
 def _separator(database: Database, lines: list[str]) -> str:
     """DuckDB goes by the first line and prefers more columns, so it is shown rows of data, with their cells whole."""
-    rows = sorted(lines, key=lambda line: -len(re.findall(r"\d+", line)))[len(lines) // 4 :][:3]
+    rows = sorted(lines[::-1], key=lambda line: -len(_LATER_NUMBER.findall(line)))[len(lines) // 10 :][:3]
     (sample := database.new_file()).write_text("".join(_WITHIN_A_CELL.sub("0", row) + "\n" for row in rows), "utf-8")
     settings = f"{_TEXT}, {_QUOTES}, all_varchar = true, ignore_errors = true, comment = ''"
     return str(database.value(f"SELECT Delimiter FROM sniff_csv({literal(str(sample))}, {settings})"))

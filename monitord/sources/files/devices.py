@@ -17,15 +17,18 @@ _UNTOLD_SHARE = 0.01  # of the rows that share a round: those that may be correc
 _LONGEST_PAUSE = 0.9  # seconds between the rows of a round
 
 
-def in_rounds(database: Database, rows: str, every_row: bool) -> str | None:
+def in_rounds(database: Database, rows: str, texts: Collection[str]) -> str | None:
     """`rows`, with the time of each round's first row; or None if no round has two rows.
 
-    Unless `every_row` is to be looked at, the earliest decide.
+    The earliest rows decide, unless a host has several values in one of the columns `texts`.
     """
     gap = "time - lag(time) OVER (PARTITION BY name, series ORDER BY time)"
     gaps = early_steps(database, f"SELECT name AS host, series, time FROM ({rows})")
     pause = min(_LONGEST_PAUSE, float(np.quantile(gaps, 0.99)) / 4) if len(gaps) else 0
-    if not every_row and not (gaps <= pause).any():
+    varies = " OR ".join(f"min({column}) <> max({column})" for column in texts) or "false"
+    if not (gaps <= pause).any() and not (
+        texts and database.first(f"SELECT 1 FROM ({rows}) GROUP BY name HAVING {varies}")
+    ):
         return None
     start = f"max(CASE WHEN gap IS NULL OR gap > {pause} THEN time END) OVER (PARTITION BY name, series ORDER BY time)"
     return f"SELECT * EXCLUDE gap REPLACE ({start} AS time) FROM (SELECT *, {gap} AS gap FROM ({rows}))"

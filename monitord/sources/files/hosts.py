@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,9 +13,10 @@ from monitord.sources.files.columns import name_key
 from monitord.sources.files.database import Database, literal
 from monitord.sources.files.formats import stem
 from monitord.sources.files.options import TableOptions
-from monitord.sources.files.parse import ParsedSheet
+from monitord.sources.files.parse import FILE_SHIFT, ParsedSheet
 
 LONE_HOST = "host"
+_FILE = f"(position >> {FILE_SHIFT})"
 _MOST_DIFFERENCES = 2  # between two exports of one host, whose first and last points may be partial
 
 
@@ -25,38 +27,43 @@ class Hosts(NamedTuple):
     number: str  # SQL for a row's place in these lists
 
 
-def name_after_files(database: Database, sheets: list[ParsedSheet], options: TableOptions) -> list[ParsedSheet]:
+class _Span(NamedTuple):
+    start: float
+    end: float
+    file: int
+    sheet: ParsedSheet
+
+
+def name_after_files(
+    database: Database, sheets: list[ParsedSheet], files: list[Path], options: TableOptions
+) -> list[ParsedSheet]:
     """For sheets with times and no host. Each file is a host if two give a series different values over one span."""
-    spans = [database.first(f"SELECT min(time), max(time) FROM ({sheet.select})") for sheet in sheets]
-    order = sorted(range(len(sheets)), key=spans.__getitem__)
-    overlaps = (
-        (sheets[one], sheets[other], spans[other][0], min(spans[one][1], spans[other][1]))
-        for place, one in enumerate(order)
-        for other in order[place + 1 :]
-        if spans[other][0] < spans[one][1] and sheets[one].path != sheets[other].path
-    )
-    if not any(_disagree(database, *overlap) for overlap in overlaps):
+    spans = [
+        _Span(start, end, file, sheet)
+        for sheet in sheets
+        for start, end, file in database.rows(f"SELECT min(time), max(time), {_FILE} FROM ({sheet.select}) GROUP BY 3")
+    ]
+    pairs = combinations(sorted(spans, key=lambda span: (span.start, span.file)), 2)
+    if not any(
+        _disagree(database, one, other) for one, other in pairs if other.start < one.end and one.file != other.file
+    ):
         return sheets
     options.note("the files cover the same time, so each is a host, named after it")
-    names = _short_names(list(dict.fromkeys(sheet.path for sheet in sheets)))
+    name = f"[{', '.join(map(literal, _short_names(files)))}][{_FILE} + 1]"
     return [
-        replace(
-            sheet,
-            select=f"SELECT * REPLACE ({literal(names[sheet.path])} AS name) FROM ({sheet.select})",
-            roles=sheet.roles | {"host"},
-        )
+        replace(sheet, select=f"SELECT * REPLACE ({name} AS name) FROM ({sheet.select})", roles=sheet.roles | {"host"})
         for sheet in sheets
     ]
 
 
-def _disagree(database: Database, one: ParsedSheet, other: ParsedSheet, start: float, end: float) -> bool:
-    cells = [{name_key(name): cell for name, cell in sheet.values.items()} for sheet in (one, other)]
+def _disagree(database: Database, one: _Span, other: _Span) -> bool:
+    cells = [{name_key(name): cell for name, cell in span.sheet.values.items()} for span in (one, other)]
     if not (shared := sorted(cells[0].keys() & cells[1].keys())):
         return False
     first, second = (
-        f"SELECT series, hash(time, {', '.join(own[key] for key in shared)}) AS row FROM ({sheet.select}) "
-        f"WHERE time BETWEEN '{start}'::DOUBLE AND '{end}'::DOUBLE"
-        for sheet, own in zip((one, other), cells, strict=True)
+        f"SELECT series, hash(time, {', '.join(own[key] for key in shared)}) AS row FROM ({span.sheet.select}) "
+        f"WHERE {_FILE} = {span.file} AND time BETWEEN '{other.start}'::DOUBLE AND '{min(one.end, other.end)}'::DOUBLE"
+        for span, own in zip((one, other), cells, strict=True)
     )
     # Where one export merely has more rows than the other, they agree.
     query = f"""
@@ -68,15 +75,15 @@ def _disagree(database: Database, one: ParsedSheet, other: ParsedSheet, start: f
     return bool(database.first(query))
 
 
-def _short_names(paths: Sequence[Path]) -> dict[Path, str]:
+def _short_names(paths: Sequence[Path]) -> list[str]:
     """
-    >>> list(_short_names([Path("web-1/cpu.csv"), Path("web-2/cpu.csv")]).values())
+    >>> _short_names([Path("web-1/cpu.csv"), Path("web-2/cpu.csv")])
     ['web-1', 'web-2']
     """
     for names in ([stem(path) for path in paths], [path.absolute().parent.name for path in paths]):
         if all(names) and len(set(map(str.lower, names))) == len(paths):
-            return dict(zip(paths, names, strict=True))
-    return {path: str(path) for path in paths}
+            return names
+    return list(map(str, paths))
 
 
 def number_hosts(database: Database, named: bool, config: Config, options: TableOptions) -> Hosts:

@@ -23,6 +23,7 @@ MISSING = (
     "[n/a]",
     "[not supported]",
 )
+VALUE_WORDS = frozenset([*MISSING, "true", "false", "inf", "+inf", "-inf", "infinity"])
 MISSING_SQL = f"({', '.join(map(literal, MISSING))})"
 _ODD_SPACING = "\u00a0\u202f\t\u2212"  # no-break spaces, a tab and the typographic minus
 # A comma, or a point, that cannot be a thousands separator; or the other mark where it can only be one.

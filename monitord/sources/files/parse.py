@@ -14,7 +14,7 @@ from monitord.sources.files.columns import ROLE_NAMES, Columns, assign_columns, 
 from monitord.sources.files.database import Database, literal
 from monitord.sources.files.delimited import DelimitedSheet
 from monitord.sources.files.formats import open_sheet
-from monitord.sources.files.numerals import MISSING_SQL, Words, read_numbers
+from monitord.sources.files.numerals import MISSING_SQL, VALUE_WORDS, Words, read_numbers
 from monitord.sources.files.options import TableOptions
 from monitord.sources.files.sections import check_row_lengths, may_be_no_data, split_sections
 from monitord.sources.files.sheet import Sheet
@@ -27,6 +27,7 @@ _TRUE, _FALSE = ("true", "yes", "anomaly", "anomalous", "abnormal"), ("false", "
 @dataclass(frozen=True)
 class ParsedSheet:
     path: Path
+    table: str  # that holds the rows
     select: str  # gives `position`, `time`, `name`, `grp`, `label` and `series`; NULL where the file has no such column
     roles: frozenset[str]
     cells: dict[str, str]  # the file's name for each other column, to that column of `select`
@@ -46,8 +47,8 @@ def parse_file(
         columns = assign_columns(sheet, options)
         if spill_above:
             database.run(f"SET memory_limit = '{spill_above + 5 * len(sheet.names)}MiB'")
-        if _load_plain_numbers(database, sheet, columns, options):
-            return _check(database, sheet, columns, {}, number, options)
+        if (words := _load_plain(database, sheet, columns, options)) is not None:
+            return _check(database, sheet, columns, words, number, options)
         parsed = []
         for section in (
             split_sections(database, sheet, columns, options) if isinstance(sheet, DelimitedSheet) else [sheet]
@@ -69,19 +70,30 @@ def _naming(database: Database, path: Path) -> Iterator[None]:
         raise UserError(f"{path}: {database.reason(error)}") from error
 
 
-def _load_plain_numbers(database: Database, sheet: Sheet, columns: Columns, options: TableOptions) -> bool:
-    """Fills the table `parsed` in one pass, with no text kept, if every row is data and every value a plain number."""
-    texts = [column for column in columns.values if column not in sheet.numeric]
-    if texts and options.decimal == ",":
-        return False
-    odd = ["fields <> 0", *(f"(v{column} IS NULL AND c{column} <> '')" for column in texts)]
+def _load_plain(database: Database, sheet: Sheet, columns: Columns, options: TableOptions) -> dict[int, Words] | None:
+    """As `_load_text`, in one pass; or None, unless every row is data and each column all plain numbers or all text."""
+    untyped = [column for column in columns.values if column not in sheet.numeric]
+    if untyped and options.decimal == ",":
+        return None
+    words = {
+        column: Words(cells[0][:40]) for column in untyped if _are_words(cells := sheet.first_cells(column), sheet)
+    }
+    odd = ["fields <> 0"]
+    odd += [f"n{i} IS NOT NULL" if i in words else f"(n{i} IS NULL AND c{i} <> '')" for i in untyped]
     if isinstance(sheet, DelimitedSheet):
         odd.append(may_be_no_data(sheet, columns))
-    casts = ["*", *(f"TRY_CAST(c{column} AS DOUBLE) AS v{column}" for column in columns.values)]
-    listed = [*_kept(columns), *(f"v{column}" for column in columns.values), f"{' OR '.join(odd)} AS odd"]
-    cells = f"SELECT {', '.join(casts)} FROM ({_cells(sheet, columns)})"
-    database.run(f"CREATE OR REPLACE TABLE parsed AS SELECT {', '.join(listed)} FROM ({cells})")
-    return not database.first("SELECT 1 FROM parsed WHERE odd AND NOT blank")
+    casts = ["*", *(f"TRY_CAST(c{i} AS DOUBLE) AS n{i}" for i in columns.values)]
+    values = [f"c{i} AS v{i}" if i in words else f"n{i} AS v{i}" for i in columns.values]
+    listed = ", ".join([*_kept(columns), *values, f"{' OR '.join(odd)} AS odd"])
+    database.run(
+        f"CREATE TABLE parsed AS SELECT {listed} FROM (SELECT {', '.join(casts)} FROM ({_cells(sheet, columns)}))"
+    )
+    return None if database.first("SELECT 1 FROM parsed WHERE odd AND NOT blank") else words
+
+
+def _are_words(cells: list[str], sheet: Sheet) -> bool:
+    filled = len(cells) > max(1, len(sheet.head) / 2)  # and not just by a row of units
+    return filled and all(cell[0].isalpha() and cell.lower() not in VALUE_WORDS for cell in cells)
 
 
 def _load_text(database: Database, sheet: Sheet, columns: Columns, options: TableOptions) -> dict[int, Words]:
@@ -124,6 +136,7 @@ def _check(
 ) -> list[ParsedSheet]:
     """Reads the roles of the table `parsed`, and keeps it under a name of its own, unless it has no rows."""
     if not database.first("SELECT 1 FROM parsed WHERE NOT blank"):
+        database.run("DROP TABLE parsed")
         return []
     roles, cells = columns.roles, {}
     words = words | dict.fromkeys(columns.texts, Words())
@@ -149,7 +162,7 @@ def _check(
     listed = ", ".join([*(f"{expression} AS {name}" for name, expression in shared.items()), *cells.values()])
     named = {name: words[column] for column in words if (name := sheet.names[column].strip())}
     present = frozenset([*roles, "host"] if host else roles)
-    return [ParsedSheet(sheet.path, f"SELECT {listed} FROM {table} WHERE NOT blank", present, cells, named)]
+    return [ParsedSheet(sheet.path, table, f"SELECT {listed} FROM {table} WHERE NOT blank", present, cells, named)]
 
 
 def _host_in_title(sheet: Sheet, options: TableOptions) -> str | None:

@@ -8,7 +8,7 @@ from monitord.errors import UserError
 from monitord.sources.files.columns import ROLE_NAMES, Columns, is_number, name_key
 from monitord.sources.files.database import Database, literal
 from monitord.sources.files.delimited import DelimitedSheet, count_fields, tidy_row
-from monitord.sources.files.numerals import MISSING
+from monitord.sources.files.numerals import VALUE_WORDS
 from monitord.sources.files.options import TableOptions
 from monitord.sources.files.sheet import MAX_COLUMNS, Sheet, check_width
 
@@ -134,4 +134,4 @@ def _why_no_data(row: int, cells: list[str], columns: Columns, alone: bool) -> s
         return "a row of units or remarks"
     # With no time to go by, only the first row can be units; and it is data if it has nothing but such words.
     values = {cells[i].lower() for i in columns.values if i < len(cells)}
-    return "a row of units" if row == 0 and not values <= {*MISSING, "true", "false", "inf", "-inf"} else None
+    return "a row of units" if row == 0 and not values <= VALUE_WORDS - {"-"} else None

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -60,3 +64,9 @@ def test_a_poor_fit_has_a_reason_and_each_column_its_own_name(command, save):
     assert remarks["bell"] == []
     text = command("inspect", path)
     assert "misfit after" in text and "why 2 of the features fit poorly" in text
+
+
+def test_a_locale_without_the_bars_still_gets_the_table(save, frame):
+    words = [sys.executable, "-m", "monitord", "inspect", save(frame)]
+    printed = subprocess.run(words, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True, check=True)
+    assert b"skewed" in printed.stdout

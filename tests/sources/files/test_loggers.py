@@ -81,6 +81,7 @@ def test_a_header_longer_than_a_csv_field_may_be(read):
     [
         ("time,a\ns,ms\n1,1\n2,2\n", "row 2: a row of units"),
         ("a,b\nms,kB\n1,1\n2,2\n", "row 2: a row of units"),
+        ("a,b\n-,-\n1,1\n2,2\n", "row 2: a row of units"),
         ("time,a\n1,1\n2,2\nTotal,3\n", "row 4: a row of totals"),
         ("host,a\nx,1\ny,2\nAverage:,1.5\n", "row 4: a row of totals"),
         ("host,time,a\nx,1,1\nx,2,2\nTOTAL,3,3\n", "row 4: a row of totals"),

@@ -138,3 +138,12 @@ def test_a_saved_answer_of_prometheus(read, notes):
     assert (table.hosts, table.features) == (["x", "y"], ['temp{chip="0"}', 'temp{chip="1"}'])
     np.testing.assert_array_equal(table.values[table.times == START], [[40, 70], [20, np.nan]])
     assert "partial" in notes[0]
+
+
+def test_many_small_files_fit_the_memory_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("monitord.sources.files.chunks._SPILL_ABOVE_MIB", 16)
+    for number in range(60):
+        (tmp_path / f"vm{number:02}.csv").write_text(log(0, 100 * number))
+    with open_in_time_order([tmp_path], Config()) as table:
+        (chunk,) = table.chunks(60)
+    assert chunk.values[chunk.host_index == chunk.hosts.index("vm42"), 0].tolist() == list(range(4200, 4210))
