@@ -1,6 +1,6 @@
 """The rows of one or several files as one relation with a row per host and time, and a column per feature."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from monitord.features import CATALOGUE
 from monitord.sources.files.cadence import infer_cadence, steady_times
 from monitord.sources.files.columns import name_key
 from monitord.sources.files.database import Database, literal
-from monitord.sources.files.devices import find_device_columns, in_rounds, series_name
+from monitord.sources.files.devices import Devices, find_devices, given_devices, series_name_sql
 from monitord.sources.files.formats import is_table
 from monitord.sources.files.hosts import Hosts, name_after_files, number_hosts
 from monitord.sources.files.options import TableOptions
@@ -143,33 +143,39 @@ def _common_roles(sheets: list[ParsedSheet]) -> frozenset[str]:
 
 def _split_devices(database: Database, sheet: ParsedSheet, options: TableOptions) -> ParsedSheet:
     """The sheet without its columns of text; and in long form, if it has a row for each device."""
-    devices = [name for name in sheet.cells if name_key(name) in map(name_key, options.devices or ())]
-    search = options.devices is None and len(sheet.cells) > 1 and not options.hosts_in_columns
-    rounds = None
-    if "time" in sheet.roles and (search or devices):
-        rounds = in_rounds(database, sheet.select, [sheet.cells[name] for name in (*sheet.words, *devices)])
-    if rounds and search:
-        # A long table has its labels last, after any bookkeeping.
-        candidates = list(sheet.cells.values())[:: -1 if "series" in sheet.roles else 1]
-        found = find_device_columns(database, rounds, candidates, sheet.values.values())
-        devices = [name for name, cell in sheet.cells.items() if cell in found]
+    cells, rows = _devices(database, sheet, options)
+    devices = {name: cell for name, cell in sheet.cells.items() if cell in cells}
     _leave_out_words(sheet, devices, options)
-    plain = replace(sheet, cells={name: cell for name, cell in sheet.values.items() if name not in devices}, words={})
+    values = {name: cell for name, cell in sheet.values.items() if name not in devices}
+    plain = replace(sheet, select=rows, cells=values, words={})
     if not devices:
         return plain
-    if "time" not in sheet.roles or not plain.cells:
+    if "time" not in sheet.roles or not values:
         raise UserError(f"{sheet.path}: a row for each device needs a time column, and numbers besides the device's")
-    if search:
+    if options.devices is None:
         hint = "" if "host" in sheet.roles else "; if those are hosts, see --host-column"
         options.note(f"{sheet.path}: each {' and '.join(map(repr, devices))} has series of its own{hint}")
-    labels = {name: f"regexp_replace({sheet.cells[name]}::VARCHAR, '^(-?[0-9]+)[.]0$', '\\1')" for name in devices}
-    stacked = _long(replace(plain, select=rounds or sheet.select), [sheet.cells[name] for name in devices])
-    select = f"SELECT {_SHARED}, name, {series_name('series', labels)} AS series, f0 FROM ({stacked})"
+    labels = {
+        name: cell if name in sheet.words else f"regexp_replace({cell}::VARCHAR, '[.]0$', '')"
+        for name, cell in devices.items()
+    }
+    select = f"SELECT {_SHARED}, name, {series_name_sql('series', labels)} AS series, f0 FROM ({_long(plain, cells)})"
     database.run(f"CREATE TABLE {(table := database.new_name())} AS {select}")
-    return replace(plain, select=f"FROM {table}", roles=sheet.roles | {"series"}, cells={"value": "f0"})
+    return replace(plain, table=table, select=f"FROM {table}", roles=sheet.roles | {"series"}, cells={"value": "f0"})
 
 
-def _leave_out_words(sheet: ParsedSheet, kept: Sequence[str], options: TableOptions) -> None:
+def _devices(database: Database, sheet: ParsedSheet, options: TableOptions) -> Devices:
+    if options.devices:
+        given = [cell for name, cell in sheet.cells.items() if name_key(name) in map(name_key, options.devices)]
+        return given_devices(database, sheet.select, given)
+    if options.devices is not None or options.hosts_in_columns or "time" not in sheet.roles:
+        return Devices([], sheet.select)
+    # A long table has its labels last, after any bookkeeping.
+    candidates = list(sheet.cells.values())[:: -1 if "series" in sheet.roles else 1]
+    return find_devices(database, sheet.select, candidates, [sheet.cells[name] for name in sheet.words])
+
+
+def _leave_out_words(sheet: ParsedSheet, kept: Collection[str], options: TableOptions) -> None:
     words = {name: each for name, each in sheet.words.items() if name not in kept}
     if error := next((each.error for each in words.values() if each.error), None):
         raise UserError(error)

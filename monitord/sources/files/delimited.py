@@ -77,7 +77,7 @@ def count_fields(names: Sequence[str]) -> str:
 
 def _separator(database: Database, lines: list[str]) -> str:
     """DuckDB goes by the first line and prefers more columns, so it is shown rows of data, with their cells whole."""
-    rows = sorted(lines[::-1], key=lambda line: -len(_LATER_NUMBER.findall(line)))[len(lines) // 10 :][:3]
+    rows = sorted(lines, key=lambda line: len(_LATER_NUMBER.findall(line)))[::-1][len(lines) // 10 :][:3]
     (sample := database.new_file()).write_text("".join(_WITHIN_A_CELL.sub("0", row) + "\n" for row in rows), "utf-8")
     settings = f"{_TEXT}, {_QUOTES}, all_varchar = true, ignore_errors = true, comment = ''"
     return str(database.value(f"SELECT Delimiter FROM sniff_csv({literal(str(sample))}, {settings})"))

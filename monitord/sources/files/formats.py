@@ -57,7 +57,8 @@ def open_sheet(database: Database, path: Path, options: TableOptions) -> Sheet:
         f"DESCRIBE FROM read_json({source}, sample_size = -1, maximum_depth = 1, {_LARGEST_OBJECT})"
     )
     keys = [key for key, *_ in described]
-    if {"status", "data"} <= set(keys):
+    result_type = f"SELECT data->>'resultType' FROM read_json({source}, columns = {{data: 'JSON'}}, {_LARGEST_OBJECT})"
+    if "data" in keys and database.value(result_type) in ("matrix", "vector"):
         return _typed(database, path, _query_answer(database, path, source, options))
     as_text = ", ".join(f"{literal(key)}: 'VARCHAR'" for key in keys)
     return _typed(database, path, f"read_json({source}, columns = {{{as_text}}})")

@@ -13,7 +13,7 @@ from monitord.sources.files.options import TableOptions
 from monitord.sources.files.sheet import MAX_COLUMNS, Sheet, check_width
 
 _TOTALS = ("total", "totals", "grand total", "subtotal", "sum", "summary", "average", "avg", "mean")
-_LIKE_A_TIME = r"^\s*\d|\d\D+\d"
+_LIKE_A_TIME = r"^\s*\d|\d:\d\d|\b\d{4}\b"
 _MOST_SECTIONS = 100
 _MOST_ODD_ROWS = 10_000  # different ones; any beyond these are taken for data, and refused as such
 

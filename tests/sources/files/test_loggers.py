@@ -95,3 +95,8 @@ def test_units_totals_and_footers_are_left_out_and_named(read, notes, content, n
 
 def test_a_host_may_be_named_total(read):
     assert read("host,time,a\ntotal,1,1\ntotal,2,2\n").hosts == ["total"]
+
+
+def test_a_second_run_appended_with_its_title(read):
+    run = '"Logger 0.7.2"\n"Date:","{0} Mar 2024"\ntime,a,b\n{0}-03 10:00:00,1,2\n'
+    assert read(run.format(14) + run.format(15)).times.tolist() == [moment(2024, 3, day, 10) for day in (14, 15)]

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from monitord.config.loader import load_config
 from monitord.config.root import Config
 from monitord.errors import UserError
+from monitord.series_names import series_name
 from monitord.sources.files.chunks import open_in_time_order
 from monitord.sources.files.table import read_table
 
@@ -49,7 +50,7 @@ def test_a_device_that_comes_late_and_one_in_a_file_of_its_own(read):
 
 
 def test_a_column_that_only_describes_a_row_is_no_device(read):
-    rows = [[START + i, ("ok", "slow")[i % 2], i % 3, i] for i in range(40)]
+    rows = [[START + i, ("ok", "slow")[i * i % 7 % 2], i % 3, i] for i in range(40)]
     assert read(lines("time,status,queue,load", rows + rows[:20])).features == ["queue", "load"]
 
 
@@ -61,6 +62,24 @@ def test_rows_that_nothing_tells_apart_are_refused_until_the_user_decides(read, 
         list(table.chunks(1))
     assert len(read(content, devices=[])) == 40
     assert 'load{pid="101"}' in read(content, devices=["PID"]).features
+
+
+def test_devices_that_take_turns_are_apart_but_weekdays_are_not(read):
+    rows = [[START + 20 * i, "abc"[i % 3], i % 3] for i in range(60)]
+    table = read(lines("time,disk,busy", rows))
+    assert (np.nanmean(table.values, axis=0).tolist(), table.interval) == ([0, 1, 2], 60)
+    assert read(lines("time,day,busy", [[START + 86400 * i, f"d{i % 7}", i] for i in range(70)])).features == ["busy"]
+
+
+def test_rows_a_moment_apart_with_no_device_column_are_refused(read):
+    with pytest.raises(UserError, match="--device-column"):
+        read(lines("time,load", [[START + i // 2 + i % 2 / 1000, i / 3] for i in range(40)]))
+
+
+def test_a_devices_name_is_that_of_every_other_source(read):
+    paths = ["C:\\", 'a "b", c', ""]
+    rows = [[START + i, '"' + path.replace('"', '""') + '"', i] for i in range(3) for path in paths]
+    assert set(read(lines("time,path,used", rows)).features) == {series_name("used", {"path": path}) for path in paths}
 
 
 def test_a_few_rows_that_differ_are_named(read, notes):
@@ -147,3 +166,12 @@ def test_many_small_files_fit_the_memory_limit(tmp_path, monkeypatch):
     with open_in_time_order([tmp_path], Config()) as table:
         (chunk,) = table.chunks(60)
     assert chunk.values[chunk.host_index == chunk.hosts.index("vm42"), 0].tolist() == list(range(4200, 4210))
+
+
+def test_flat_json_may_have_the_keys_of_an_answer(read):
+    assert columns(read(json.dumps([{"status": 200, "data": 5}]), "flat.json")) == {"status": [200], "data": [5]}
+
+
+def test_samples_at_random_moments_are_one_series(read):
+    times = START + np.random.default_rng(0).exponential(0.5, 300).cumsum().round(4)
+    assert read(lines("time,load", [[time, i / 3] for i, time in enumerate(times)])).times.tolist() == times.tolist()
