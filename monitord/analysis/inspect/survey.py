@@ -27,6 +27,7 @@ _NUMERIC = ("min", "median", "max", "misfit", "misfit after")
 _COLUMNS = ("feature", "min", "median", "max", "shape", "misfit", "transform", "shape after", "misfit after", "remarks")
 _GOOD_MISFIT = 0.02
 _FEW_VALUES = 10
+_DOMINANT_SHARE = 0.2
 _FEWEST_RISES = 10
 _RESETS_PER_RISE = 0.05
 
@@ -59,27 +60,27 @@ class Profile:
             "empty": not len(self.values),
             "constant": self.constant,
             "transform already in use": kept,
-            f"not Gaussian: {self._obstacle()}": self.misfits[1] >= _GOOD_MISFIT and not self.counter,
+            self._why_poor(): self.misfits[1] >= _GOOD_MISFIT and not self.counter,
             "counter: it only rises, so send its rate instead": self.counter,
             f"redundant: follows from {', '.join(self.follows)}": bool(self.follows),
             f"{max(self.missing, 0.01):.0%} missing": 0 < self.missing < 1,
         }
         return [remark for remark, holds in remarks.items() if holds]
 
-    def _obstacle(self) -> str:
+    def _why_poor(self) -> str:
         """Why the best transform leaves a misfit."""
         ordered = quantiles(self.values)
-        values, counts = np.unique(ordered, return_counts=True)
         if not len(ordered) or self.misfits[1] < SAMPLING_MISFIT / len(ordered):
-            return "too few rows to tell"
-        if (share := counts.max() / len(ordered)) >= 0.2 and len(values) > 1:
-            return f"{share:.0%} of the values are {format_value(values[counts.argmax()], self.feature.unit, 3)}"
+            return "too few rows to judge the fit"
+        values, counts = np.unique(ordered, return_counts=True)
+        if (share := counts.max() / len(ordered)) >= _DOMINANT_SHARE:
+            commonest = format_value(values[counts.argmax()], self.feature.unit, 3)
+            return f"not Gaussian: {min(share, 0.99):.0%} of the values are {commonest}"
         if len(values) <= _FEW_VALUES:
-            return "a few far values" if len(values) == 1 else f"only {len(values)} different values"
+            return f"not Gaussian: only {len(values)} different values"
         modelled = forward(self.best, ordered)
-        if np.mean(((modelled - modelled.mean()) / (modelled.std() or 1)) ** 4) > 3:  # a Gaussian's kurtosis
-            return "long tails that no transform mends"
-        return "flat, or several humps; no transform mends that"
+        kurtosis = np.mean(((modelled - modelled.mean()) / (modelled.std() or 1)) ** 4)  # 3 for a Gaussian
+        return f"not Gaussian: {'long tails' if kurtosis > 3 else 'flat, or several humps'}"
 
 
 @dataclass(frozen=True)

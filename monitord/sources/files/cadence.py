@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from monitord.sources.files.database import Database
 
-_SAMPLE_ROWS = 20_000
+_SAMPLE_ROWS = 10_000
 _ROUND_CADENCES = np.array([1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, *range(60, 360, 60), 600, 900, 1200, 1800, 3600])
 
 
@@ -18,9 +18,15 @@ def early_steps(database: Database, rows: str) -> NDArray[np.float64]:
     return np.asarray(database.run(f"FROM ({steps}) WHERE step IS NOT NULL").fetchnumpy()["step"], np.float64)
 
 
-def infer_cadence(database: Database) -> float | None:
+def infer_cadence(database: Database, long: bool) -> float | None:
     """The usual step between one host's early samples in the view `readings`, made round if it nearly is."""
-    steps = early_steps(database, "SELECT host, series, time FROM readings WHERE host < 100")
+    # Of few enough hosts or series that each has many rows in the sample.
+    some = (
+        "(host, series) IN (SELECT DISTINCT (host, series) FROM readings ORDER BY 1 LIMIT 100)"
+        if long
+        else "host < 100"
+    )
+    steps = early_steps(database, f"SELECT host, series, time FROM readings WHERE {some}")
     steps = steps[steps > 0]
     if not len(steps):
         return None

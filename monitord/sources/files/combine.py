@@ -56,7 +56,7 @@ def combine(
         written, roles = f"({label_by_verdicts(database, verdicts)})", roles | {"label"}
     hosts = number_hosts(database, "host" in roles or options.hosts_in_columns, config, options)
     database.run(f"CREATE VIEW readings AS SELECT * EXCLUDE (name, grp), {hosts.number} AS host FROM {written}")
-    cadence = infer_cadence(database) if "time" in roles else None
+    cadence = infer_cadence(database, long=pivoted) if "time" in roles else None
     select = f"SELECT * REPLACE ({steady_times(database, cadence) if cadence else 'time'} AS time) FROM readings"
     if pivoted:
         select = _pivot(database, select, names, paths[0])

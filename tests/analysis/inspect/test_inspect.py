@@ -70,3 +70,10 @@ def test_a_locale_without_the_bars_still_gets_the_table(save, frame):
     words = [sys.executable, "-m", "monitord", "inspect", save(frame)]
     printed = subprocess.run(words, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True, check=True)
     assert b"skewed" in printed.stdout
+
+
+def test_the_yaml_for_a_devices_series_loads(command, save, tmp_path):
+    z = np.random.default_rng(0).normal(size=600)
+    path = save({"time": 1.7e9 + np.arange(600) // 2, "disk": ["a", "b"] * 300, "wait [ms]": np.exp(z)})
+    (config := tmp_path / "monitord.yaml").write_text(command("inspect", path, "--json")["yaml"])
+    assert load_config(config).detection_for("default").feature('wait [ms]{disk="b"}').transform == "log"

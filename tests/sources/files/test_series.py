@@ -175,3 +175,8 @@ def test_flat_json_may_have_the_keys_of_an_answer(read):
 def test_samples_at_random_moments_are_one_series(read):
     times = START + np.random.default_rng(0).exponential(0.5, 300).cumsum().round(4)
     assert read(lines("time,load", [[time, i / 3] for i, time in enumerate(times)])).times.tolist() == times.tolist()
+
+
+def test_the_step_is_found_among_many_series(read):
+    rows = [[START + 30 * i, host, f"m{n}", i] for i in range(2) for host in range(100) for n in range(101)]
+    assert read(lines("time,host,metric,value", rows)).interval == 30
