@@ -12,7 +12,7 @@ groups:
     condition: C
     for: 30s
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: warning
     annotations:
@@ -71,7 +71,7 @@ groups:
     condition: C
     for: 30s
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: critical
     annotations:
@@ -145,7 +145,7 @@ groups:
     condition: C
     for: 30s
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: warning
     annotations:
@@ -216,7 +216,7 @@ groups:
     condition: C
     for: 30s
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: critical
     annotations:
@@ -287,7 +287,7 @@ groups:
     condition: C
     for: 1m
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: warning
     annotations:
@@ -346,7 +346,7 @@ groups:
     condition: C
     for: 5m
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: warning
     annotations:
@@ -399,7 +399,7 @@ groups:
     condition: C
     for: 2m
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: critical
     annotations:
@@ -452,7 +452,7 @@ groups:
     condition: C
     for: 5m
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: critical
     annotations:
@@ -498,7 +498,7 @@ groups:
     condition: C
     for: 2m
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: critical
     annotations:
@@ -554,7 +554,7 @@ groups:
     condition: C
     for: 10m
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: warning
     annotations:
@@ -613,7 +613,7 @@ groups:
     condition: C
     for: 2m
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: warning
     annotations:
@@ -666,7 +666,7 @@ groups:
     condition: C
     for: 10m
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: warning
     annotations:
@@ -722,7 +722,7 @@ groups:
     condition: C
     for: 5m
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: warning
     annotations:
@@ -775,7 +775,7 @@ groups:
     condition: C
     for: 10m
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: warning
     annotations:
@@ -828,7 +828,7 @@ groups:
     condition: C
     for: 10m
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: warning
     annotations:
@@ -865,6 +865,37 @@ groups:
           or on (instance) (group without () (
             monitord_storage_healthy == 0
           ))
+        instant: true
+        range: false
+    - refId: C
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 0
+        to: 0
+      model:
+        refId: C
+        type: math
+        expression: $A > 0
+  - uid: monitord-prometheus-unreachable
+    title: MonitordPrometheusUnreachable
+    condition: C
+    for: 2m
+    noDataState: OK
+    execErrState: Alerting
+    labels:
+      severity: critical
+    annotations:
+      summary: Grafana cannot query Prometheus
+      description: monitord's alerts stay as they were, and no new one can fire. Check Prometheus, and test the data source in Grafana.
+    data:
+    - refId: A
+      datasourceUid: monitord-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: 0 * count(up{job=~"monitord.*"})
         instant: true
         range: false
     - refId: C

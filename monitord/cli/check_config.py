@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import stat
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -15,6 +16,7 @@ from monitord.errors import UserError
 
 CREDENTIALS = "CREDENTIALS_DIRECTORY"
 CREDENTIAL_PREFIX = "secret_"  # the server's units offer secrets/FILE under the name secret_FILE
+_COPY = "put a copy in the secrets folder (for certbot, with the --deploy-hook in docs/install.md)"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,12 +29,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     config = load_config(arguments.file)
+    secrets, doubted = arguments.file.parent / "secrets", [f"{'.'.join(keys)}: {text}" for keys, text in doubts(config)]
     if not arguments.syntax_only and _is_for_a_server(config):
         try:
-            _check_server(config, arguments.file.parent / "secrets")
+            _check_server(config, secrets)
         except UserError as error:
             raise UserError(f"{arguments.file}: {error}") from None
-    warnings = [f"{arguments.file}: warning: {'.'.join(keys)}: {doubt}" for keys, doubt in doubts(config)]
+        if secrets.is_dir():  # the units' layout
+            doubted += _closed_to_the_unit(config)
+    warnings = [f"{arguments.file}: warning: {doubt}" for doubt in doubted]
     for warning in warnings:
         print(warning, file=sys.stderr)
     print(f"{arguments.file}: {'valid, with warnings' if warnings else 'OK'}")
@@ -54,10 +59,34 @@ def _check_server(config: Config, secrets: Path) -> None:
             raise
         # In a shell there are no systemd credentials, so lay them out as the unit would.
         with TemporaryDirectory() as folder:
-            for secret in secrets.iterdir():
-                Path(folder, CREDENTIAL_PREFIX + secret.name).symlink_to(secret.absolute())
+            links = {}
+            for secret in secrets.rglob("*"):
+                credential = Path(folder, CREDENTIAL_PREFIX + "_".join(secret.relative_to(secrets).parts))
+                if secret.is_symlink():
+                    links[credential.name] = secret
+                elif secret.is_file():
+                    credential.symlink_to(secret.absolute())
+            for name in links.keys() & set(_secret_files(config)):
+                raise UserError(f"{links[name]} is a symbolic link, which systemd does not load; {_COPY}") from None
             os.environ[CREDENTIALS] = folder
             try:
                 check(config)
             finally:
                 del os.environ[CREDENTIALS]
+
+
+def _secret_files(config: Config) -> list[str]:
+    tls, source = config.server.tls, config.prometheus
+    names = *config.server.auth.key_files, config.server.auth.revoked_file, tls.cert_file, tls.key_file
+    return [str(name) for name in (*names, source.token_file, source.password_file, source.ca_file) if name]
+
+
+def _closed_to_the_unit(config: Config) -> list[str]:
+    """Root, who runs this check, can read what the unit's temporary user cannot."""
+    paths = (path for path in map(Path, _secret_files(config)) if path.is_absolute() and os.access(path, os.F_OK))
+    return [
+        f"the systemd unit's user cannot read {path}; {_COPY}"
+        for path in paths
+        if not path.stat().st_mode & stat.S_IROTH
+        or not all(folder.stat().st_mode & stat.S_IXOTH for folder in (*path.parents, *path.resolve().parents))
+    ]

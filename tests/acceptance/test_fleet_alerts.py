@@ -85,9 +85,9 @@ def test_every_panel_and_variable_has_data(estate):
 def test_grafanas_rules_fire_for_the_same_things_and_find_their_explanations(estate):
     firing = {}
     for rule in shipped("grafana/alerts.yaml")["groups"][0]["rules"]:
-        alerts, infos = (estate.prometheus.query(step["model"]["expr"]) for step in rule["data"][:2])
-        for alert in alerts:
-            (info,) = [info["metric"] for info in infos if alert["metric"].items() <= info["metric"].items()]
+        alerts, *infos = (estate.prometheus.query(step["model"]["expr"]) for step in rule["data"][:-1])
+        for alert in (one for one in alerts if float(one["value"][1]) > 0):
+            (info,) = [info["metric"] for info in infos[0] if alert["metric"].items() <= info["metric"].items()]
             assert info["since"] and info["url"].startswith(EXTERNAL_URL)
             firing.setdefault(rule["title"], set()).add(info.get("host", info["group"]))
     assert firing == {

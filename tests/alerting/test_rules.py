@@ -178,6 +178,8 @@ def as_grafana_would_render(folder):
     """Grafana's rules on Prometheus's engine: A is the condition, and `$values.B` the series of B that matches it."""
     rules = []
     for rule in shipped("grafana/alerts.yaml")["groups"][0]["rules"]:
+        if rule["execErrState"] == "Alerting":  # it fires only when its query fails
+            continue
         condition, info = (step["model"]["expr"] for step in rule["data"][:2])
         same_host = f"printf `({info}) and on (host) label_replace(vector(1), 'host', %q, '', '')` $labels.host"
         texts = {

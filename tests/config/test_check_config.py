@@ -1,10 +1,13 @@
 import re
+import shlex
+import subprocess
 
 import pytest
 import yaml
 
 from monitord.cli import main
 from monitord.config.root import Config
+from tests.agent.receiver import self_signed
 from tests.support.machine import CHECKOUT
 
 EXAMPLES = [
@@ -74,3 +77,23 @@ def test_the_units_credentials_are_found_from_a_shell(check, tmp_path):
     assert check(text)[0] == 2
     assert main(["token", "init", str(tmp_path / "secrets/auth.key")]) == 0
     assert check(text)[0] == 0
+
+
+def test_certbots_links_are_refused_and_the_documented_hook_works(check, tmp_path):
+    text = "server: {tls: {cert_file: secret_fullchain.pem, key_file: secret_privkey.pem}}"
+    live, secrets = tmp_path / "live", tmp_path / "secrets"
+    live.mkdir(mode=0o700)
+    secrets.mkdir()
+    for name, target in (("fullchain.pem", self_signed(tmp_path)[1]), ("privkey.pem", tmp_path / "key.pem")):
+        (live / name).symlink_to(target)
+        (secrets / name).symlink_to(live / name)
+    status, output = check(text)
+    assert status == 2 and "is a symbolic link" in output
+    assert f"user cannot read {live}/privkey.pem" in check(text.replace("secret_", f"{live}/"))[1]
+
+    for link in secrets.iterdir():
+        link.unlink()
+    command = re.search(r"certbot certonly[^`]*", (CHECKOUT / "docs/install.md").read_text())[0]
+    hook = shlex.split(command)[-1].replace("/etc/monitord", str(tmp_path)).replace("systemctl", "echo")
+    subprocess.run(["sh", "-c", hook], env={"RENEWED_LINEAGE": str(live)}, check=True)
+    assert check(text, "--strict")[0] == 0

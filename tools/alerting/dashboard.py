@@ -26,7 +26,7 @@ HOST_LINK = {
 def dashboard() -> Json:
     return {
         "uid": "monitord",
-        "title": "monitord",
+        "title": "monitord overview",  # before 11.3, Grafana refuses a dashboard with its folder's name
         "tags": ["monitord"],
         "schemaVersion": 39,
         "refresh": "30s",

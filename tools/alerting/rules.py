@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from tools.alerting.alerts import ALERTS, Alert
+from tools.alerting.alerts import ALERTS, PAGE, Alert
+from tools.alerting.promql import TARGETS
 
 DATASOURCE_UID = "monitord-prometheus"
 INFO_LABELS = "since, explanation, url, runbook_url"
@@ -25,7 +26,7 @@ def prometheus_rules() -> dict[str, Any]:
 
 def grafana_rules() -> dict[str, Any]:
     group = {"orgId": 1, "name": "monitord", "folder": "monitord", "interval": "30s"}
-    return {"apiVersion": 1, "groups": [group | {"rules": [_grafana_rule(alert) for alert in ALERTS]}]}
+    return {"apiVersion": 1, "groups": [group | {"rules": [*map(_grafana_rule, ALERTS), _outage_rule()]}]}
 
 
 def _annotations(alert: Alert, bind_info: str) -> dict[str, str]:
@@ -57,12 +58,34 @@ def _grafana_rule(alert: Alert) -> dict[str, Any]:
         "condition": "C",
         "for": alert.wait,
         "noDataState": "OK",
-        "execErrState": "Error",
+        "execErrState": "KeepLast",  # Error would raise every rule at once, and OK would resolve a sick host's alert
         "labels": {"severity": alert.severity},
         "annotations": _annotations(alert, "{{ $info := $values.B.Labels }}"),
         "data": [
             _step("A", DATASOURCE_UID, 600, expr=alert.expression, instant=True, range=False),
             _step("B", DATASOURCE_UID, 600, expr=with_info, instant=True, range=False),
+            _step("C", "__expr__", 0, type="math", expression="$A > 0"),
+        ],
+    }
+
+
+def _outage_rule() -> dict[str, Any]:
+    """The one rule that fires when queries fail. It then has no series, so its texts are fixed."""
+    return {
+        "uid": "monitord-prometheus-unreachable",
+        "title": "MonitordPrometheusUnreachable",
+        "condition": "C",
+        "for": "2m",
+        "noDataState": "OK",
+        "execErrState": "Alerting",
+        "labels": {"severity": PAGE},
+        "annotations": {
+            "summary": "Grafana cannot query Prometheus",
+            "description": "monitord's alerts stay as they were, and no new one can fire. "
+            "Check Prometheus, and test the data source in Grafana.",
+        },
+        "data": [
+            _step("A", DATASOURCE_UID, 600, expr=f"0 * count({TARGETS})", instant=True, range=False),
             _step("C", "__expr__", 0, type="math", expression="$A > 0"),
         ],
     }

@@ -1,5 +1,7 @@
 """Shards and replicas, with the shipped configs on real HAProxy, Prometheus and Alertmanager."""
 
+import http.client
+import re
 import ssl
 import time
 
@@ -93,6 +95,20 @@ def machine(module_stack):
 @pytest.mark.parametrize("name", ["agent.yaml", "agent-shard.yaml", "query-shard.yaml"])
 def test_the_shipped_configs_load(name):
     assert load_config(CLUSTER / name) != load_config(None)
+
+
+def test_haproxy_keeps_a_connection_between_samples_five_minutes_apart(stack):
+    """With 0.4 s for a minute."""
+    port, defaults = free_port(), re.search(r"(?s)\ndefaults.*?\n\n", (CLUSTER / "haproxy.cfg").read_text())[0]
+    defaults = re.sub(r"(\d+)m\n", lambda minutes: f"{int(minutes[1]) * 400}ms\n", defaults)
+    stack.haproxy(f"{defaults}frontend only\n bind 127.0.0.1:{port}\n http-request return status 200\n", port)
+    agent = http.client.HTTPConnection("127.0.0.1", port)
+    stack.callback(agent.close)
+    for pause in (0, 2):
+        time.sleep(pause)
+        agent.request("GET", "/")
+        with agent.getresponse() as answer:
+            assert answer.status == 200
 
 
 def test_shards_behind_haproxy_give_the_scores_of_one_daemon(stack, machine):
