@@ -19,10 +19,10 @@ from monitord.cli import COMMANDS
 CHECKOUT = Path(__file__).resolve().parents[1]
 PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.15")
 GLIBC_TAGS = ("manylinux2010", "manylinux2014", "manylinux_2_28")
-LIBRARIES = ("msgspec", "prometheus-client", "psutil", "PyYAML")
+LIBRARIES = ("jeepney", "msgspec", "prometheus-client", "PyYAML")
 SOURCES = (
     "monitord/*.py",
-    "monitord/agent/*.py",
+    "monitord/agent/**/*.py",
     "monitord/config/*.py",
     *(f"monitord/cli/{name}.py" for name in ("__init__", "agent", "check_config", "examples")),
     "LICENSE",

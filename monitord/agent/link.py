@@ -18,6 +18,7 @@ class Answer(NamedTuple):
     status: int  # 0 if the server gave none
     reason: str = ""
     retry_after: float = 0.0
+    first_release: bool = False  # the daemon is 0.1.0, which alone accepts samples without a Date header
 
 
 class Link:
@@ -37,7 +38,7 @@ class Link:
         except OSError as error:
             return Answer(0, str(error))
         if 200 <= response.status < 300:
-            return Answer(response.status)
+            return Answer(response.status, first_release=response.status == 204 and "Date" not in response.headers)
         reason = f"{response.status} {self._quote(response.body)}".strip()
         if response.status in (401, 403):
             with contextlib.suppress(UserError):  # the token's file may be in the middle of being replaced

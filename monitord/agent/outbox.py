@@ -2,24 +2,43 @@
 
 Samples leave in order, and only once the server has taken them. The exceptions are those older than the buffer and
 those that the server refuses for their content: a refused batch is halved until the bad sample stands alone, which is
-then tried with its built-in features only, and dropped if that fails too.
+then tried with fewer of its features, and dropped if that fails too.
 """
 
 from __future__ import annotations
 
 import random
 from collections import deque
+from collections.abc import Callable
 from itertools import islice
 from typing import NamedTuple
 
 from monitord.durations import MINUTE
-from monitord.features import CATALOGUE
+from monitord.features import BASIC_FEATURES, CATALOGUE
+from monitord.series_names import split_series
 
-LARGEST_BATCH = 120  # with the most and longest feature names, a body stays under 4 MiB
+LARGEST_BATCH = 120  # with a hundred disks and the longest custom names, a body stays under the daemon's limit
 BAD_CONTENT = (400, 413, 422)
 FIRST_BACKOFF = 1.0
 LONGEST_RETRY_AFTER = 10 * MINUTE
-CUSTOM_FEATURES_PAUSE = 5 * MINUTE
+FEWER_FEATURES_FOR = 5 * MINUTE
+
+
+def _is_built_in(name: str) -> bool:
+    return split_series(name)[0] in CATALOGUE
+
+
+def _suits_first_release(name: str) -> bool:
+    """Release 0.1.0 takes 128 series a host, and would judge newer built-in ones, even the boot time, as a user's."""
+    return name in BASIC_FEATURES or not _is_built_in(name)
+
+
+# What is tried, in turn, when a sample is refused.
+_FALLBACKS: tuple[tuple[str, Callable[[str], bool]], ...] = (
+    ("built-in features", _is_built_in),
+    ("basic and custom features", _suits_first_release),
+    ("basic features", BASIC_FEATURES.__contains__),
+)
 
 
 class Reading(NamedTuple):
@@ -36,7 +55,9 @@ class Outbox:
         self.dropped = 0
         self._backoff = FIRST_BACKOFF
         self._batch_size = LARGEST_BATCH
-        self._built_in_only_until = 0.0
+        self._fallback = -1  # into _FALLBACKS
+        self._fallback_until = 0.0
+        self._first_release = False
 
     def add(self, reading: Reading) -> None:
         self.readings.append(reading)
@@ -46,11 +67,12 @@ class Outbox:
 
     def batch(self, now: float) -> list[Reading]:
         batch = list(islice(self.readings, self._batch_size))
-        if now < self._built_in_only_until:
-            return [reading._replace(features=_built_in(reading.features)) for reading in batch]
-        return batch
+        if self._first_release:
+            batch = _only(_suits_first_release, batch)
+        return _only(_FALLBACKS[self._fallback][1], batch) if now < self._fallback_until else batch
 
-    def delivered(self, batch: list[Reading]) -> None:
+    def delivered(self, batch: list[Reading], first_release: bool = False) -> None:
+        self._first_release = first_release
         self._remove(batch)
         self._backoff = FIRST_BACKOFF
         self._batch_size = min(2 * self._batch_size, LARGEST_BATCH)
@@ -60,12 +82,16 @@ class Outbox:
         if len(batch) > 1:
             self._batch_size = len(batch) // 2
             return "trying fewer samples at a time"
-        if batch and batch[0].features.keys() - CATALOGUE.keys():
-            self._built_in_only_until = now + CUSTOM_FEATURES_PAUSE
-            return "sending built-in features only for a while"
+        refused = batch[0].features.keys() if batch else set()
+        whole = self.readings[0].features if self.readings else {}
+        for index in range(self._fallback + 1 if now < self._fallback_until else 0, len(_FALLBACKS)):
+            what, keep = _FALLBACKS[index]
+            if (fewer := set(filter(keep, whole))) and not fewer >= refused:
+                self._fallback, self._fallback_until = index, now + FEWER_FEATURES_FOR
+                return f"sending {what} only for a while"
         self._remove(batch)
         self.dropped += len(batch)
-        self._built_in_only_until = 0.0  # custom features were not the cause
+        self._fallback_until = 0.0  # the features that were left out were not the cause
         self.failed(now)  # a server that refuses everything must not empty the buffer in a moment
         return "dropping that sample"
 
@@ -81,5 +107,9 @@ class Outbox:
             self.readings.popleft()
 
 
-def _built_in(features: dict[str, float]) -> dict[str, float]:
-    return {name: value for name, value in features.items() if name in CATALOGUE}
+def _only(keep: Callable[[str], bool], batch: list[Reading]) -> list[Reading]:
+    kept = set(filter(keep, {name for reading in batch for name in reading.features}))
+    return [
+        reading._replace(features={name: value for name, value in reading.features.items() if name in kept})
+        for reading in batch
+    ]

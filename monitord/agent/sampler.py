@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import logging
+import math
 import socket
 from collections.abc import Callable
 
-import psutil
-
 from monitord.agent.clock import uptime
-from monitord.agent.collectors import BUILT_IN, Collector, Features
-from monitord.agent.textfiles import Textfiles
+from monitord.agent.collectors import BUILT_IN
+from monitord.agent.collectors.base import Collector, Features
+from monitord.agent.collectors.textfiles import Textfiles
 from monitord.config.agent import AgentConfig
 from monitord.features import CATALOGUE
 
@@ -29,10 +29,11 @@ class Sampler:
     """Takes a baseline when made, so the first sample has rates too. Use it from one thread at a time."""
 
     def __init__(self, config: AgentConfig, interval: float, clock: Callable[[], float] = uptime) -> None:
-        self._proc_root, self._interval, self._clock = config.proc_root, interval, clock
+        self._interval, self._clock = interval, clock
         self._collectors: list[Collector] = [kind(config) for kind in BUILT_IN]
         if config.textfile_directory:
             self._collectors.append(Textfiles(config.textfile_directory, clock))
+        self._interrupted: set[Collector] = set()  # their next reading is a baseline
         self._failing: set[Collector] = set()
         self._last = clock()
         self._collect(None)
@@ -48,20 +49,27 @@ class Sampler:
         return features
 
     def _collect(self, seconds: float | None) -> Features:
-        psutil.PROCFS_PATH = self._proc_root
         features: Features = {}
         for collector in self._collectors:
-            failed_before = collector in self._failing
-            try:
-                features.update(collector.collect(None if failed_before else seconds))
-            except Exception as error:  # psutil raises all kinds on a file it does not expect
-                if not failed_before:
-                    log.warning("the %s collector failed, so its features are missing: %s", _name(collector), error)
-                    self._failing.add(collector)
-            else:
-                if failed_before:
-                    log.info("the %s collector works again", _name(collector))
-                    self._failing.remove(collector)
+            for name, value in self._read(collector, seconds).items():
+                if not math.isnan(value):
+                    features.setdefault(name, float(value))  # no file of the user's replaces a built-in series
+        return features
+
+    def _read(self, collector: Collector, seconds: float | None) -> Features:
+        try:
+            features = collector.collect(None if collector in self._interrupted else seconds)
+        except Exception as error:  # a file that is not as expected raises all kinds
+            self._interrupted.add(collector)
+            absent = collector.optional and isinstance(error, FileNotFoundError | PermissionError)
+            if not absent and collector not in self._failing:
+                log.warning("the %s collector failed, so its features are missing: %s", _name(collector), error)
+                self._failing.add(collector)
+            return {}
+        self._interrupted.discard(collector)
+        if collector in self._failing:
+            log.info("the %s collector works again", _name(collector))
+            self._failing.remove(collector)
         return features
 
 

@@ -109,7 +109,7 @@ class Sender(threading.Thread):
     def _settle(self, batch: list[Reading], answer: Answer) -> None:
         outbox = self._outbox
         if 200 <= answer.status < 300:
-            outbox.delivered(batch)
+            outbox.delivered(batch, answer.first_release)
             if self.trouble or outbox.dropped:
                 lost = f"; {outbox.dropped} samples were dropped" if outbox.dropped else ""
                 log.info("%s: delivering%s", self.name, lost)

@@ -53,6 +53,7 @@ class AgentConfig(Section, frozen=True):
     network_interfaces: tuple[str, ...] = ()
     proc_root: str = "/proc"
     sys_root: str = "/sys"
+    filesystem_root: str = "/"
 
     def __post_init__(self) -> None:
         if not self.servers:

@@ -6,8 +6,8 @@ import time
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
 from monitord.agent.counters import growth
+
 from monitord.features import BASIC_FEATURES
 from tests.agent.host import GIB, grow
 

@@ -2,10 +2,10 @@ import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
 
+from monitord.agent.collectors.textfiles import MOST_FEATURES
 from monitord.agent.outbox import Outbox, Reading
 from monitord.agent.sender import Origin
 from monitord.agent.service import next_sample_in
-from monitord.agent.textfiles import MOST_FEATURES
 from monitord.config.agent import AgentConfig
 from monitord.features import CATALOGUE
 from monitord.wire import MAX_FEATURE_NAME

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
-from monitord.agent.exposition import parse_exposition
+from monitord.agent.collectors.exposition import parse_exposition
 from monitord.features import CATALOGUE
 
 

@@ -33,6 +33,7 @@ def test_systemd_knows_every_setting(unit, tmp_path):
     assert verify(unit.read_text().replace("WatchdogSec", "WatchdogSecs")).returncode
 
 
-def test_the_units_share_one_sandbox():
-    assert len(UNITS) == 3
-    assert len({unit.read_text().split("\nDynamicUser=yes\n")[1] for unit in UNITS}) == 1
+def test_the_units_share_one_sandbox_but_for_what_the_agent_must_read():
+    agent, server, shard = (set(unit.read_text().split("\nDynamicUser=yes\n")[1].splitlines()) for unit in UNITS)
+    assert server == shard
+    assert server - agent == {"ProtectHome=yes", "ProtectClock=yes"}

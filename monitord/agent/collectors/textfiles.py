@@ -8,15 +8,15 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from monitord.agent.collectors import Collector, Features
-from monitord.agent.exposition import parse_exposition
+from monitord.agent.collectors.base import Collector, Features
+from monitord.agent.collectors.exposition import parse_exposition
 from monitord.features import CATALOGUE
 from monitord.wire import MAX_FEATURE_NAME, MAX_MAGNITUDE, RESERVED_NAMES
 
 log = logging.getLogger(__name__)
 
 LARGEST_FILE = 1024**2
-MOST_FEATURES = 100  # with the built-in and derived ones, under the server's limit for a host
+MOST_FEATURES = 100  # which leaves most of the server's limit for a host to its devices
 
 
 class Textfile:

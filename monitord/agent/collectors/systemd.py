@@ -1,0 +1,76 @@
+"""Failed and restarting units, from systemd over the system bus."""
+
+import re
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from jeepney import DBusAddress, DBusErrorResponse, Properties, new_method_call
+from jeepney.io.blocking import DBusConnection, open_dbus_connection
+from jeepney.wrappers import unwrap_msg
+
+from monitord.agent.collectors.background import attempt
+from monitord.agent.collectors.base import Features, HostCollector
+from monitord.agent.collectors.counters import EventRate
+from monitord.config.agent import AgentConfig
+
+_NAME, _PATH = "org.freedesktop.systemd1", "/org/freedesktop/systemd1"
+_MANAGER = DBusAddress(_PATH, _NAME, f"{_NAME}.Manager")
+_RUNS = Path("/run/systemd/units")  # a link for each running unit, whose target is new at each start
+_TIMEOUT = 10.0
+
+
+class Systemd(HostCollector):
+    def __init__(self, config: AgentConfig) -> None:
+        super().__init__(config)
+        self._bus: DBusConnection | None = None
+        self._thread: threading.Thread | None = None
+        self._runs: dict[str, str] = {}
+        self._restarts: dict[str, int] = {}  # by service; one that is not here has had none
+        self._restarted = 0
+        self._failed: int | None = None  # from the latest answer, until a sample takes it
+        self._rate = EventRate()
+
+    def collect(self, seconds: float | None) -> Features:
+        if _RUNS.exists() and not (self._thread and self._thread.is_alive()):
+            self._thread = attempt(self._ask)
+        failed, self._failed = self._failed, None
+        rate = self._rate.of({"": self._restarted}, seconds)
+        return {} if failed is None else {"systemd_failed_units": failed, "systemd_restarts_per_second": rate}
+
+    def _ask(self) -> None:
+        known = self._bus is not None
+        try:
+            self._bus = self._bus or open_dbus_connection("SYSTEM")
+            restarts = self._count_restarts()
+            self._restarted += restarts if known else 0
+            self._failed = self._property(_MANAGER, "NFailedUnits")
+        except (OSError, ValueError, DBusErrorResponse):  # there is no bus, or it does not let the agent in
+            if self._bus:
+                self._bus.close()
+            self._bus = None
+
+    def _count_restarts(self) -> int:
+        """Since the last call. Asking is slow, so only services that have started anew, or wait to, are asked."""
+        before, self._runs = self._runs, {}
+        for link in _RUNS.glob("invocation:*.service"):
+            with suppress(FileNotFoundError):
+                self._runs[link.name.removeprefix("invocation:")] = link.readlink().name
+        starting = self._call(new_method_call(_MANAGER, "ListUnitsByPatterns", "asas", (["activating"], ["*.service"])))
+        new = 0
+        for name in {name for name, _ in self._runs.items() - before.items()} | {unit[0] for unit in starting}:
+            path = re.sub(r"[^A-Za-z0-9]", lambda letter: f"_{ord(letter[0]):02x}", name)
+            restarts = self._property(DBusAddress(f"{_PATH}/unit/{path}", _NAME, f"{_NAME}.Service"), "NRestarts")
+            new += max(restarts - self._restarts.pop(name, 0), 0)
+            if restarts:
+                self._restarts[name] = restarts
+        return new
+
+    def _property(self, address: DBusAddress, name: str) -> int:
+        _, value = self._call(Properties(address).get(name))
+        return int(value)
+
+    def _call(self, message: Any) -> Any:
+        assert self._bus
+        return unwrap_msg(self._bus.send_and_get_reply(message, timeout=_TIMEOUT))[0]
