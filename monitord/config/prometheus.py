@@ -19,9 +19,9 @@ MAX_QUERIES = 64
 MAX_QUERY_LENGTH = 16_384
 _COUNTER_USES = {"count", "group", "absent", "timestamp", "offset", "and", "unless", "rate", "irate", "increase"}
 
-# node_exporter does not say which devices are physical, so they are told by the names that Linux gives to hardware.
-DISKS = r"(sd|vd|xvd|hd|dasd)[a-z]+|nvme[0-9]+n[0-9]+|mmcblk[0-9]+|cciss/c[0-9]+d[0-9]+"
-NETWORK_INTERFACES = r"(eth|em|ib|wlan|p[0-9]+p)[0-9]+|(en[cdopsxX]|enP[0-9]{1,2}p|ib[ops]|wl[opsx])[0-9a-z]+"
+# The names that Linux gives to hardware. node_exporter's info series show cards of other names too, but not disks.
+DISKS = r"(sd|vd|xvd|hd|dasd)[a-z]+|nvme[0-9]+(c[0-9]+)?n[0-9]+|mmcblk[0-9]+|cciss/c[0-9]+d[0-9]+"
+NETWORK_INTERFACES = r"(eth|em|ib|nic|wlan|p[0-9]+p)[0-9]+|(en[cdopsxX]|enP[0-9]{1,2}p|ib[ops]|wl[opsx])[0-9a-z]+"
 
 
 class Shard(Section, frozen=True):

@@ -1,4 +1,3 @@
-import psutil
 import pytest
 
 from tests.agent.host import Host
@@ -6,8 +5,7 @@ from tests.agent.receiver import Receiver
 
 
 @pytest.fixture
-def host(tmp_path, monkeypatch):
-    monkeypatch.setattr(psutil, "PROCFS_PATH", "/proc")  # puts back what the sampler changes
+def host(tmp_path):
     return Host(tmp_path)
 
 

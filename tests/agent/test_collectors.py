@@ -1,15 +1,18 @@
 import logging
+import math
 import mmap
 import os
+import threading
 import time
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from monitord.agent.counters import growth
 
-from monitord.features import BASIC_FEATURES
+from monitord.agent.collectors.counters import DeviceRates
+from monitord.features import BASIC_FEATURES, EVENT_WINDOW
 from tests.agent.host import GIB, grow
+from tests.support.waiting import eventually
 
 RECEIVED, SENT = "network_receive_bytes_per_second", "network_transmit_bytes_per_second"
 ACCESSES = "disk_accesses_per_second"
@@ -26,11 +29,10 @@ def work(host):
     grow(vars(host), context_switches=50_000, swapped_in=10, swapped_out=30, retransmits=70)
 
 
-def test_every_built_in_feature_has_the_right_value(host):
+def test_every_basic_feature_has_the_right_value(host):
     work(host.start())
     features = host.sample()
-    assert features.keys() == BASIC_FEATURES.keys()
-    assert features == pytest.approx(
+    assert {name: features[name] for name in BASIC_FEATURES} == pytest.approx(
         {
             "cpu_busy_ratio": 0.25,
             "cpu_iowait_ratio": 0.1,
@@ -155,12 +157,13 @@ def test_a_counter_that_dips_costs_one_interval_of_its_own_features(host):
 
 
 @given(st.lists(st.dictionaries(st.sampled_from("abc"), st.tuples(st.integers(0, 9))), min_size=2, max_size=2))
-def test_growth_is_never_negative_and_ignores_devices_seen_once(readings):
+def test_a_rate_is_never_negative_and_a_device_seen_once_has_none(readings):
     before, after = readings
-    common = before.keys() & after.keys()
-    grown = growth(before, after)
-    assert grown is None or grown == [sum(after[name][0] - before[name][0] for name in common)]
-    assert (grown is None) == (not common or any(after[name] < before[name] for name in common))
+    rates = DeviceRates()
+    rates.of(before, None)
+    expected = {name: after[name][0] - before[name][0] for name in before.keys() & after.keys()}
+    found = {name: rate for name, (rate,) in rates.of(after, 1).items()}
+    assert found == pytest.approx({name: n if n >= 0 else math.nan for name, n in expected.items()}, nan_ok=True)
 
 
 @pytest.mark.parametrize("mode", ["iowait", "idle", "steal"])
@@ -214,11 +217,62 @@ def test_impossible_memory_figures_are_missing(host):
     assert "memory_used_ratio" not in host.start().sample()
 
 
-def test_no_file_system_is_asked_for_its_size(host, monkeypatch):
-    asked = []
-    monkeypatch.setattr(os, "statvfs", asked.append)
-    host.start().sample()
-    assert not asked
+def test_static_hugepages_are_no_part_of_memory(host):
+    host.memory |= {"MemAvailable": GIB, "HugePages_Total": 6, "Hugepagesize": GIB, "Hugetlb": 12 * GIB}
+    assert host.start().sample()["memory_used_ratio"] == 0.75
+
+
+def test_the_short_lines_of_lxcfs_count(host):
+    host.broken["diskstats"] = "8 0 sda 1 0 0 0 1 0 0 0 0 0 0 0 0 0\n"
+    host.start().broken["diskstats"] = "8 0 sda 11 0 0 0 21 0 0 0 0 0 0 0 0 0\n"
+    assert host.sample()[ACCESSES] == 3
+
+
+def test_a_hung_mount_holds_up_neither_samples_nor_other_mounts(host, monkeypatch):
+    host.mount("/a", "/dev/sdb")
+    host.mount("/bb", "/dev/sdc")
+    host.mount("/nfs", "filer:/", "nfs")
+    answer, asked, statvfs = threading.Event(), [], os.statvfs
+
+    def hanging(path):
+        asked.append(path.removeprefix(str(host.root)))
+        if asked[-1] == "/a":
+            answer.wait()
+        return statvfs(path)
+
+    def measured():
+        features = host.sample()
+        return {at for at in ("/", "/a", "/bb") if f'filesystem_used_ratio{{mountpoint="{at}"}}' in features}
+
+    monkeypatch.setattr(os, "statvfs", hanging)
+    host.start()
+    for _ in range(3):
+        eventually(lambda: measured() == {"/", "/bb"})
+    assert (asked.count("/a"), asked.count("/nfs")) == (1, 0)
+    answer.set()
+    eventually(lambda: measured() == {"/", "/a", "/bb"})
+
+
+@pytest.mark.parametrize(("options", "read_only"), [("rw", 0), ("ro", 1), ("rw,errors=remount-ro,emergency_ro", 1)])
+def test_read_only_is_the_file_systems_state_and_not_the_sandboxs(host, options, read_only):
+    host.mount("/var", "/dev/sdb", options=options, mount_options="ro")
+    assert host.start().sample()['filesystem_read_only{mountpoint="/var"}'] == read_only
+
+
+def test_one_rare_event_lasts_for_the_window(host):
+    host.start().oom_kills += 1
+    rates = [host.sample()["oom_kills_per_second"] for _ in range(31)]
+    assert rates == [1 / EVENT_WINDOW] * 30 + [0]
+
+
+def test_what_the_kernel_does_not_offer_is_missing_without_a_word(host, caplog):
+    optional = ("pressure/cpu", "net/netstat", "sys/net/netfilter/nf_conntrack_max", "self/mountinfo")
+    host.broken |= dict.fromkeys(optional) | {"vmstat": "pswpin 1\npswpout 1\n"}
+    work(host.start())
+    features = host.sample()
+    assert features.keys() >= BASIC_FEATURES.keys()
+    assert not features.keys() & {"io_pressure_ratio", "conntrack_used_ratio", "oom_kills_per_second"}
+    assert not caplog.text
 
 
 def test_rates_follow_elapsed_time_and_ignore_the_wall_clock(host, monkeypatch):
@@ -229,7 +283,7 @@ def test_rates_follow_elapsed_time_and_ignore_the_wall_clock(host, monkeypatch):
 
 def test_no_rate_spans_a_suspend(host):
     work(host.start())
-    assert host.sample(after=3600).keys() == {"load_per_core", "memory_used_ratio"}
+    assert host.sample(after=3600).keys() & BASIC_FEATURES.keys() == {"load_per_core", "memory_used_ratio"}
     work(host)
     assert host.sample()[RECEIVED] == 300_000
 
@@ -248,17 +302,20 @@ def test_no_rate_spans_a_suspend(host):
     ],
 )
 def test_a_collector_fails_alone_and_recovers(host, file, lost, content):
+    def sample():
+        return {name: value for name, value in host.sample().items() if name in BASIC_FEATURES}
+
     work(host.start())
-    expected = host.sample()
+    expected = sample()
     host.broken[file] = content
     work(host)
     assert BASIC_FEATURES.keys() - host.sample().keys() == lost
     host.broken.clear()
     work(host)
-    features = host.sample()
+    features = sample()
     assert features == pytest.approx({name: expected[name] for name in features})  # no rate over the gap
     work(host)
-    assert host.sample() == pytest.approx(expected)
+    assert sample() == pytest.approx(expected)
 
 
 def test_a_failure_is_logged_once_and_so_is_its_end(host, caplog):
@@ -267,7 +324,7 @@ def test_a_failure_is_logged_once_and_so_is_its_end(host, caplog):
     host.start().sample()
     host.broken.clear()
     host.sample()
-    assert [("Swap" in entry.message, entry.levelname) for entry in caplog.records] == [
+    assert [("Paging" in entry.message, entry.levelname) for entry in caplog.records] == [
         (True, "WARNING"),
         (True, "INFO"),
     ]

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from monitord.agent.clock import uptime
-from monitord.agent.link import Link
+from monitord.agent.link import Answer, Link
 from monitord.agent.outbox import Reading
 from monitord.agent.sender import Origin
 from monitord.config.agent import AgentConfig, Endpoint
@@ -88,7 +88,7 @@ def test_odd_answers(link, receiver, raw, status):
 
 def test_a_hung_server_times_out(link):
     with socket.create_server(("127.0.0.1", 0)) as hung:
-        assert link(f"http://127.0.0.1:{hung.getsockname()[1]}", timeout=0.1).post(BODY) == (0, "timed out", 0)
+        assert link(f"http://127.0.0.1:{hung.getsockname()[1]}", timeout=0.1).post(BODY) == Answer(0, "timed out")
 
 
 def test_a_redirect_is_not_followed(link, receiver):

@@ -1,4 +1,5 @@
 import msgspec
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -62,6 +63,25 @@ def test_a_refused_custom_feature_costs_no_built_in_one_and_is_tried_again():
     assert requests < 20
     outbox.add(Reading(300, 3000, PLAIN | {"mine": 1.0}))
     assert "mine" in outbox.batch(now=6000)[0].features
+
+
+DISKS = {f'disk_queue_length{{device="sd{number}"}}': 1.0 for number in range(200)}
+
+
+@pytest.mark.parametrize(("refuses_mine", "left"), [(False, {"mine": 1.0}), (True, {})])
+def test_a_daemon_with_no_room_for_the_devices_gets_the_rest(refuses_mine, left):
+    outbox = filled(3, lambda seq: PLAIN | DISKS | {"mine": 1.0})
+    taken, _ = drain(outbox, lambda one: len(one.features) <= 128 and not (refuses_mine and "mine" in one.features))
+    assert [reading.features for reading in taken] == [PLAIN | left] * 3
+
+
+def test_the_first_release_is_sent_only_what_it_knows_until_it_is_upgraded():
+    whole = PLAIN | {"mine": 1.0, "boot_time_seconds": 1e9}
+    outbox = filled(1, lambda seq: whole)
+    outbox.delivered([], first_release=True)
+    assert outbox.batch(0)[0].features == PLAIN | {"mine": 1.0}
+    outbox.delivered([])
+    assert outbox.batch(0)[0].features == whole
 
 
 def test_the_largest_batch_fits_the_servers_limit():

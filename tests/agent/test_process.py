@@ -8,6 +8,7 @@ from itertools import pairwise
 import pytest
 
 from monitord.features import CATALOGUE
+from monitord.series_names import split_series
 from tests.support.machine import free_port
 from tests.support.processes import run_monitord
 from tests.support.stack import write_yaml
@@ -27,7 +28,11 @@ def test_once_prints_a_sample_and_sends_nothing(receiver):
     result = run_monitord("agent", "--once", "--server", server.url, "--group", "web")
     report = json.loads(result.stdout)
     assert (result.returncode, report["host"], report["group"]) == (0, socket.gethostname(), "web")
-    assert {"cpu_busy_ratio", "memory_used_ratio"} <= report["samples"][0]["features"].keys() <= CATALOGUE.keys()
+    assert (
+        {"cpu_busy_ratio", "memory_used_ratio"}
+        <= {split_series(name)[0] for name in report["samples"][0]["features"]}
+        <= CATALOGUE.keys()
+    )
     assert not server.posts
 
 

@@ -9,6 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, gene
 
 from monitord.agent.collectors.exposition import parse_exposition
 from monitord.features import CATALOGUE
+from monitord.series_names import split_series
 
 
 @pytest.fixture
@@ -27,7 +28,7 @@ def write(path, text, seconds_ago=0):
 
 
 def custom(features):
-    return {name: value for name, value in features.items() if name not in CATALOGUE}
+    return {name: value for name, value in features.items() if split_series(name)[0] not in CATALOGUE}
 
 
 def about(features):

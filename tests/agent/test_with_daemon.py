@@ -2,6 +2,8 @@
 
 from itertools import count
 
+from monitord.agent.link import Link
+from monitord.config.agent import AgentConfig, Endpoint
 from tests.support.processes import run_monitord
 from tests.support.waiting import eventually
 
@@ -37,3 +39,8 @@ def test_a_bound_token_custom_features_and_a_cloned_host(stack, tmp_path):
         stack.agent(daemon.url, "--host", "WEB-1", config=config)
     eventually(lambda: daemon.metrics().value("monitord_host_duplicate_agents", host="web-1", group="web"))
     assert not any(daemon.metrics().by("reason", "monitord_refused_samples_total").values())
+
+
+def test_this_daemon_is_not_taken_for_the_first_release(stack):
+    answer = Link(Endpoint.parse(stack.server().url), AgentConfig()).post(b'{"host":"a","sent_at":1,"samples":[]}')
+    assert (answer.status, answer.first_release) == (204, False)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-_NVME_PATH = re.compile(r"(nvme\d+)c\d+(n\d+)")
+from monitord.devices import distinct_disks
 
 
 class Selection:
@@ -36,15 +35,10 @@ class Selection:
 def physical_disks(sys_root: Path, names: Sequence[str]) -> list[str]:
     """Whole disks with hardware behind them: no partitions, and no dm, md, loop or zram."""
     folders = {folder.name.replace("!", "/"): folder for folder in (sys_root / "block").iterdir()}
-    # A multipath NVMe namespace is listed once per path and once as a whole; only the paths count on every kernel.
-    namespaces = {"".join(path.groups()) for path in map(_NVME_PATH.fullmatch, names) if path}
     return [
         name
-        for name in names
-        if name in folders
-        and name not in namespaces
-        and (folders[name] / "device").exists()
-        and not any(folders[name].glob("slaves/*"))
+        for name in distinct_disks(names)
+        if name in folders and (folders[name] / "device").exists() and not any(folders[name].glob("slaves/*"))
     ]
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from monitord.agent.collectors.background import attempt
 from monitord.agent.collectors.base import Features, HostCollector, device_series, read
 from monitord.config.agent import AgentConfig
-from monitord.filesystems import PASSING_MOUNTS, TYPES, distinct_mounts
+from monitord.devices import FILESYSTEM_TYPES, PASSING_MOUNTS, distinct_mounts
 from monitord.wire import MAX_FEATURE_NAME
 
 _READ_ONLY = {"ro", "emergency_ro"}  # the second is ext4's, after an error
@@ -71,7 +71,7 @@ def _watched_mounts(mountinfo: bytes, root: str) -> dict[str, bool]:
     watched = [
         (device, point)
         for point, (device, kind, _) in visible.items()
-        if re.fullmatch(TYPES, kind) and not re.fullmatch(PASSING_MOUNTS, point) and _can_be_named(point)
+        if re.fullmatch(FILESYSTEM_TYPES, kind) and not re.fullmatch(PASSING_MOUNTS, point) and _can_be_named(point)
     ]
     return {point: not _READ_ONLY.isdisjoint(visible[point][2].split(",")) for point in distinct_mounts(watched)}
 

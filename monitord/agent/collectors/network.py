@@ -52,5 +52,5 @@ class Bonds(HostCollector):
                 states = [read(f"{folder}/{bond}/lower_{member}/bonding_slave/mii_status") for member in members]
                 if members:
                     down = sum(state.strip() != b"up" for state in states)
-                    features[device_series("bond_members_down", bond, "master")] = down
+                    features[device_series("bond_members_down", bond)] = down
         return features

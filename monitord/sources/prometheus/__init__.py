@@ -33,12 +33,12 @@ def _step_for(config: Config, seconds: float) -> float:
 
 
 def read_history(config: Config, start: float, end: float, step: float) -> Iterator[Samples]:
-    """Chunks in order of time, each with the same features, at the multiples of `step` from `start` to before `end`."""
+    """Chunks in order of time, at the multiples of `step` from `start` to before `end`."""
     source, found = Source(config, config.prometheus.incident_query), False
     with closing(source.client):
         for chunk in source.history(Grid.between(start, end, step)):
             if chunk.problems:
-                raise UserError("\n".join(chunk.problems.values()))
+                raise UserError("\n".join(dict.fromkeys(chunk.problems.values())))
             if len(chunk.samples.times):
                 found = True
                 yield chunk.samples

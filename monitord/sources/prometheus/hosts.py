@@ -16,8 +16,8 @@ from monitord.config.hosts import Identity
 from monitord.config.root import Config
 from monitord.promql import quote
 from monitord.sources.admission import identify
-from monitord.sources.prometheus.answers import Floats, Grid, Labels, Matrix
-from monitord.sources.prometheus.queries import LOOKBACK, NODENAME
+from monitord.sources.prometheus.answers import Floats, Labels, Matrix
+from monitord.sources.prometheus.queries import NODENAME
 
 Ints = NDArray[np.intp]
 Target = frozenset[tuple[str, str]]
@@ -120,30 +120,26 @@ class Targets:
                 times[rivals] = np.nan
                 self.problem = several_series(roster.members[row].host, *(self.labels[index] for index in rivals[:2]))
                 self.problem += "; narrow prometheus.selector, or tell them apart by host_label or hosts.keep_port"
-        self.clock = self._by_host(times)
+        self.clock: Floats = np.take_along_axis(times, self._speaker, axis=0)
 
-    def values(self, answer: Matrix) -> Floats:
-        """[H, steps] from a built-in query's answer."""
-        found = {_target(labels): index for index, labels in enumerate(answer.labels)}
-        padded = np.vstack([answer.values, np.full(answer.values.shape[1], np.nan)])
-        return self._by_host(padded[[found.get(key, -1) for key in self._keys]])
+        # A series belongs to the target whose labels it has, whatever others it has too.
+        self._by_names: dict[tuple[str, ...], dict[tuple[str | None, ...], int]] = {}
+        for index, key in sorted(enumerate(self._keys), key=lambda entry: -len(entry[1])):
+            pairs = dict(sorted(key))
+            self._by_names.setdefault(tuple(pairs), {})[tuple(pairs.values())] = index
 
-    def _by_host(self, by_target: Floats) -> Floats:
-        return np.take_along_axis(by_target, self._speaker, axis=0)
+    def assign(self, answer: Matrix) -> tuple[Matrix, Ints]:
+        """The answer without the points of targets that did not then speak for their host, and each series' row."""
+        targets = np.array([self._target_of(labels) for labels in answer.labels], np.intp)
+        rows = np.append(self.rows, -1)[targets]
+        speaks = self._speaker[rows] == targets[:, None] if len(self._speaker) else False
+        return answer._replace(values=np.where(speaks, answer.values, np.nan)), rows
 
-
-def merge(answer: Matrix, rows: Ints, roster: Roster, grid: Grid) -> tuple[Floats, str | None]:
-    """[H, steps] from a user's query, and what is wrong. A host's series may follow each other, but not overlap."""
-    values, problem = np.full((len(roster.members), grid.steps), np.nan), None
-    values[rows[rows >= 0]] = answer.values[rows >= 0]
-    for row, rivals in shared_rows(rows):
-        present = ~np.isnan(answer.values[rivals])
-        together = present.sum(axis=0) > 1
-        values[row] = np.where(together, np.nan, np.fmax.reduce(answer.values[rivals]))
-        if together.all() or (together.sum() - 1) * grid.step > LOOKBACK:
-            first, second = rivals[present[:, together.argmax()]][:2]
-            problem = several_series(roster.members[row].host, answer.labels[first], answer.labels[second])
-    return values, problem
+    def _target_of(self, labels: Labels) -> int:
+        for names, targets in self._by_names.items():
+            if (index := targets.get(tuple(map(labels.get, names)))) is not None:
+                return index
+        return -1
 
 
 def shared_rows(rows: Ints) -> list[tuple[int, Ints]]:

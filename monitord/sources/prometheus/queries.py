@@ -1,18 +1,15 @@
-"""What is asked of Prometheus: a query for each feature, and clocks that tell when its series were last scraped.
-
-Rates use `irate`, the rate between the last two scrapes. Whatever the scrape interval and the query's step, a point
-then has the spread of a live sample; `rate` over a window that suits every scrape interval would smooth it away.
-"""
+"""What is asked of Prometheus: the features' queries, and clocks that tell when their series were last scraped."""
 
 from typing import NamedTuple
 
 from monitord.config.prometheus import PrometheusConfig
 from monitord.config.root import Config
-from monitord.promql import narrow, quote, selectors, without_comments, words
+from monitord.promql import narrow, selectors, without_comments, words
+from monitord.series_names import split_series
+from monitord.sources.prometheus.built_in import Topic, topics
 
-LOOKBACK = 300  # seconds for which Prometheus repeats a series' last value
 NODENAME = "nodename"  # the one host label that is not on node_exporter's series, but beside them
-_PAGE_BYTES = 4096
+PART = "monitord_part"  # the label that tells which of a request's expressions a series answers
 
 
 class Query(NamedTuple):
@@ -32,53 +29,21 @@ def node_clock(settings: PrometheusConfig) -> str:
     return narrow(clock, settings.matchers)
 
 
-def built_in_queries(config: Config) -> dict[str, str]:
-    """Not yet narrowed by the selector. Each gives one series a target, and follows the agent's definition."""
-    settings = config.prometheus
-    if not settings.built_in:
-        return {}
+def built_in_topics(config: Config) -> dict[str, Topic]:
+    """Without the features that are switched off, or that the user has a query for."""
+    settings, found = config.prometheus, {}
+    for name, topic in topics(settings).items() if settings.built_in else ():
+        wanted = [
+            one for one in topic.definitions if one.feature not in settings.queries and _is_used(one.feature, config)
+        ]
+        if wanted:
+            found[name] = topic._replace(definitions=wanted)
+    return found
 
-    def rate(*counters: str) -> str:
-        return " + ".join(f"irate({counter}[{LOOKBACK}s])" for counter in counters)
 
-    def current(*counters: str) -> str:
-        # A range ignores staleness: without `and`, a removed device would keep its last rate for the whole window.
-        return f"{rate(*counters)} and {counters[0]}"
-
-    def total(kind: str, devices: str, *names: str) -> str:
-        counters = (f"node_{kind}_{name}_total{{device=~{quote(devices)}}}" for name in names)
-        return f"sum without (device) ({current(*counters)})"
-
-    def cpu(aggregate: str, modes: str) -> str:
-        return f"{aggregate} without (cpu, mode) ({rate(f'node_cpu_seconds_total{{mode=~{quote(modes)}}}')})"
-
-    def disks(*names: str) -> str:
-        return total("disk", settings.disks, *names)
-
-    def network(*names: str) -> str:
-        return total("network", settings.network_interfaces, *names)
-
-    accesses = disks("reads_completed", "writes_completed")
-    available, memory = "node_memory_MemAvailable_bytes", "node_memory_MemTotal_bytes"
-    zfs_cache = "clamp_min(node_zfs_arc_size - node_zfs_arc_c_min, 0)"
-    queries = {
-        "cpu_busy_ratio": f"1 - {cpu('sum', 'idle|iowait|steal')} / {cpu('sum', '.+')}",
-        "cpu_iowait_ratio": cpu("avg", "iowait"),
-        "cpu_steal_ratio": cpu("avg", "steal"),
-        "load_per_core": 'node_load1 / count without (cpu, mode) (node_cpu_seconds_total{mode="idle"})',
-        "memory_used_ratio": f"1 - ({available} + {zfs_cache}) / {memory} >= 0 or 1 - {available} / {memory} >= 0",
-        "swap_bytes_per_second": f"({current('node_vmstat_pswpin', 'node_vmstat_pswpout')}) * {_PAGE_BYTES}",
-        "disk_accesses_per_second": accesses,
-        "disk_read_bytes_per_second": disks("read_bytes"),
-        "disk_write_bytes_per_second": disks("written_bytes"),
-        "disk_latency_seconds": f"{disks('read_time_seconds', 'write_time_seconds')} / {accesses}",
-        "network_receive_bytes_per_second": network("receive_bytes"),
-        "network_transmit_bytes_per_second": network("transmit_bytes"),
-        "network_errors_per_second": network("receive_errs", "transmit_errs"),
-        "tcp_retransmits_per_second": current("node_netstat_Tcp_RetransSegs"),
-        "context_switches_per_second": current("node_context_switches_total"),
-    }
-    return {name: query for name, query in queries.items() if name not in settings.queries and _is_used(name, config)}
+def request_for(topic: Topic) -> str:
+    """One query for all of a topic's expressions. Not yet narrowed by the selector."""
+    return " or ".join(f'label_replace({part}, "{PART}", "{i}", "", "")' for i, part in enumerate(topic.parts))
 
 
 def own_queries(config: Config) -> dict[str, Query]:
@@ -98,7 +63,20 @@ def own_queries(config: Config) -> dict[str, Query]:
 
 
 def _is_used(feature: str, config: Config) -> bool:
-    return any(
-        settings.feature(feature).enabled or any(feature in ratio.inputs for ratio in settings.ratios().values())
-        for settings in map(config.detection_for, ("", *config.groups))
-    )
+    for settings in map(config.detection_for, ("", *config.groups)):
+        needed = {name for ratio in settings.ratios().values() for name in ratio.inputs}
+        named = {feature, *needed, *(name for overrides in settings.features for name in overrides)}
+        own = (name for name in named if split_series(name)[0] == feature)
+        if any(name in needed or settings.feature(name).enabled for name in own):
+            return True
+    return False
+
+
+def may_be_raw_counter(expression: str) -> bool:
+    """A difference or a quotient of series is none, however steadily it grows.
+
+    >>> may_be_raw_counter("sum(requests) / 1000"), may_be_raw_counter("size - free"), may_be_raw_counter("used / size")
+    (True, False, False)
+    """
+    used = words(expression)
+    return not ("-" in used or ("/" in used and len(selectors(expression)) > 1))

@@ -1,7 +1,8 @@
 """Samples from a query API, a chunk of time after another."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -13,15 +14,25 @@ from monitord.promql import narrow, one_of
 from monitord.samples import Samples
 from monitord.sources.labelled import LabelledSamples
 from monitord.sources.prometheus.answers import Floats, Grid, Labels, Matrix, TooMuch
+from monitord.sources.prometheus.built_in import GPUS, LOOKBACK
 from monitord.sources.prometheus.client import BadQuery, Client, Unreachable
-from monitord.sources.prometheus.hosts import Naming, Roster, Target, Targets, merge
-from monitord.sources.prometheus.queries import LOOKBACK, built_in_queries, node_clock, own_queries
+from monitord.sources.prometheus.columns import Column, built_in_columns, own_columns
+from monitord.sources.prometheus.gaps import Gaps
+from monitord.sources.prometheus.hosts import Ints, Naming, Roster, Target, Targets
+from monitord.sources.prometheus.queries import (
+    built_in_topics,
+    may_be_raw_counter,
+    node_clock,
+    own_queries,
+    request_for,
+)
 
 log = logging.getLogger(__name__)
 
 NODE_EXPORTER = "node_exporter"  # stands for a feature's name in a problem of all the built-in queries
 _INCIDENTS = "the incidents"
 _CHUNK_SAMPLES = 50_000  # hosts × steps
+_ANSWERS_A_HOST, _NAMES_A_HOST = 20, 100  # with more series in an answer or a chunk, a host counts as several
 _SERVER_POINTS = 5_000_000  # a tenth of what Prometheus lets a query hold
 _MAX_STEPS = 10_000  # Prometheus refuses more than 11,000 points a series
 _PARALLEL_QUERIES = 4
@@ -48,14 +59,14 @@ class Source:
         self.client = Client(config.prometheus)
         self._settings = config.prometheus
         self._naming = Naming(config)
-        self._built_in, self._own = built_in_queries(config), own_queries(config)
-        self.features = [*self._built_in, *self._own]
+        self._built_in, self._own = built_in_topics(config), own_queries(config)
+        self._apart: defaultdict[str, set[str]] = defaultdict(set)  # the labels that name each own query's series
         self._counters: dict[str, str] | None = None
-        self._unanswered = set(self.features)
+        self._gaps = Gaps(self.client.url, self._built_in, self._own)
         self._targets: dict[Target, float] = {}
         self._scraped: dict[str, float] = {}
         self._was_empty, self._scrapes = False, 0
-        self._widest = 1  # the most series in an answer of the latest chunk
+        self._widest = 1  # the latest chunk's hosts, or as many as its series make it count for
 
     @property
     def sought(self) -> str:
@@ -116,12 +127,7 @@ class Source:
 
     def warn_of_unanswered(self) -> None:
         """Names the features for which no series has come so far."""
-        for name in sorted(self._unanswered & self._own.keys()):
-            log.warning("the query for %s gives no series: %s", name, self._own[name].expression)
-        if missing := sorted(self._unanswered & self._built_in.keys()):
-            by_name = any(name.startswith(("disk_", "network_")) for name in missing)
-            hint = "; devices are chosen by prometheus.disks and prometheus.network_interfaces" if by_name else ""
-            log.warning("%s has no node_exporter series for %s%s", self.client.url, ", ".join(missing), hint)
+        self._gaps.warn_of_unanswered()
 
     def _fitting_steps(self, moment: Grid) -> int:
         """How many steps keep a chunk small, both here and in the server, which holds a point for every core's mode."""
@@ -152,23 +158,33 @@ class Source:
         wanted |= {_INCIDENTS: self._incident_query} if self._incident_query else {}
         answers = self._ask_all(wanted, grid, attempts, problems)
 
-        columns = {name: targets.values(answers[name]) for name in self._built_in if name in answers}
-        own_clocks = {}
+        columns: dict[str, Column] = {}
+        for name, topic in self._built_in.items():
+            if name in answers:
+                columns |= built_in_columns(topic, *self._assign(name, answers[name], targets, roster))
+            elif name in problems:
+                problems |= dict.fromkeys((one.feature for one in topic.definitions), problems.pop(name))
+        own_series = {}
         for name in own:
             answer = answers.get(name, nothing)
-            rows, nameless = roster.place(answer.labels)
-            columns[name], clash = merge(answer, rows, roster, grid)
-            own_clocks[name] = self._own_clock(clocks.get(name), columns[name], roster, grid)
-            if clash:
-                clash += f"; make them one, as in sum by ({self._settings.host_label}) (...)"
-            if nameless or clash:
-                problems[name] = f"in the query for {name}, {nameless or clash}"
+            rows, problem = roster.place(answer.labels)
+            try:
+                found = own_columns(name, answer, rows, grid, self._apart[name])
+            except ValueError as error:
+                found, problem = {}, str(error)
+            own_series[name] = found, self._own_clock(clocks.get(name), found, roster, grid)
+            if problem:
+                problems[name] = f"in the query for {name}, {problem}"
 
         everything = [*clocks.values(), *answers.values()]
         self._targets = targets.latest
-        self._widest = max([1, *(len(answer.labels) for answer in everything)])
-        self._unanswered -= {name for name, answer in answers.items() if answer.labels} | problems.keys()
-        samples = self._samples(roster, grid, targets.clock, own_clocks, columns)
+        samples = self._samples(roster, grid, targets.clock, columns, own_series.values())
+        hosts, most_series = len(roster.members), max((len(answer.labels) for answer in everything), default=0)
+        self._widest = max(1, hosts, most_series // _ANSWERS_A_HOST, hosts * len(samples.features) // _NAMES_A_HOST)
+        self._gaps.answered(name for name in own if name in problems or answers.get(name, nothing).labels)
+        self._gaps.answered([*columns, *problems])
+        if not any(one.partial for one in everything):
+            self._gaps.warn_of_lacking_hosts(columns, roster.members)
         if _INCIDENTS in answers:
             samples = _labelled(samples, answers[_INCIDENTS], roster, grid)
         labels = {member.host: member.labels for member in roster.members} if self._settings.labels else {}
@@ -181,36 +197,61 @@ class Source:
         matchers = settings.matchers
         if settings.shard:
             matchers.append(one_of(settings.group_label, {labels.get(settings.group_label, "") for labels in ours}))
-        return {name: narrow(query, matchers) for name, query in self._built_in.items()} if ours else {}
+        # The DCGM exporter is a job of its own, and its series count only for the hosts that node_exporter has.
+        any_job = [matcher for matcher in settings.matchers if matcher[0] != "job"]
+        return {
+            name: narrow(request_for(topic), any_job if name == GPUS else matchers)
+            for name, topic in self._built_in.items()
+            if ours
+        }
 
-    def _own_clock(self, clock: Matrix | None, values: Floats, roster: Roster, grid: Grid) -> Floats:
+    def _assign(self, topic: str, answer: Matrix, targets: Targets, roster: Roster) -> tuple[Matrix, Ints]:
+        if topic != GPUS:
+            return targets.assign(answer)
+        # In Kubernetes the DCGM exporter's address is its pod's, and only its own label names the machine.
+        renamed = (one | {self._settings.host_label: one.get("Hostname", "")} for one in answer.labels)
+        rows = roster.find(answer.labels)
+        return answer, np.where(rows >= 0, rows, roster.find(renamed))
+
+    def _own_clock(self, clock: Matrix | None, columns: dict[str, Column], roster: Roster, grid: Grid) -> Floats:
         """[H, steps]. Where the host label comes from a join or the like, every point has to count as a scrape."""
+        times = np.full((len(roster.members), grid.steps), np.nan)
         if clock is None or any(self._settings.host_label not in labels for labels in clock.labels):
-            return np.where(np.isnan(values), np.nan, grid.times)
-        rows, times = roster.find(clock.labels), np.full(values.shape, np.nan)
-        np.fmax.at(times, rows[rows >= 0], clock.values[rows >= 0])
+            for rows, values in columns.values():
+                times[rows] = np.where(np.isnan(values), times[rows], grid.times)
+        else:
+            rows = roster.find(clock.labels)
+            np.fmax.at(times, rows[rows >= 0], clock.values[rows >= 0])
         return times
 
     def _samples(
-        self, roster: Roster, grid: Grid, node: Floats, clocks: dict[str, Floats], columns: dict[str, Floats]
+        self,
+        roster: Roster,
+        grid: Grid,
+        node: Floats,
+        built_in: dict[str, Column],
+        own: Iterable[tuple[dict[str, Column], Floats]],
     ) -> Samples:
         """A host's features come together, at the pace of its node_exporter or else of the first query that has it."""
-        hosts = [member.host for member in roster.members]
+        hosts, columns = [member.host for member in roster.members], dict(built_in)
         pace = _padded(node, len(hosts))
-        for name, clock in clocks.items():
+        for found, clock in own:
             clock = _padded(clock, len(hosts))
             pace = np.where(np.isnan(pace), clock, pace)
-            columns[name] = np.where(pace - clock <= _OLDEST_COMPANION, _padded(columns[name], len(hosts)), np.nan)
+            fresh = pace - clock <= _OLDEST_COMPANION
+            columns |= {name: Column(at, np.where(fresh[at], points, np.nan)) for name, (at, points) in found.items()}
         before = np.column_stack([[self._scraped.get(host, np.nan) for host in hosts], pace[:, :-1]])
         self._scraped = dict(zip(hosts, pace[:, -1].tolist(), strict=True))
         steps, rows = np.nonzero(((pace != before) & ~np.isnan(pace)).T)
-        values = np.full((len(rows), len(self.features)), np.nan)
-        for index, name in enumerate(self.features):
-            if name in columns:
-                values[:, index] = _padded(columns[name], len(hosts))[rows, steps]
+        sample_at = np.full(pace.shape, -1)
+        sample_at[rows, steps] = np.arange(len(rows))
+        values = np.full((len(rows), len(columns)), np.nan)
+        for index, column in enumerate(columns.values()):
+            places = sample_at[column.rows]
+            values[places[places >= 0], index] = column.values[places >= 0]
         kept = ~np.isnan(values).all(axis=1)
         groups = [member.group for member in roster.members]
-        return Samples(hosts, groups, self.features, rows[kept], grid.times[steps[kept]], values[kept])
+        return Samples(hosts, groups, list(columns), rows[kept], grid.times[steps[kept]], values[kept])
 
     def _find_counters(self, now: float, attempts: int) -> None:
         """Once: which of the user's queries did nothing but grow over the last day."""
@@ -218,7 +259,7 @@ class Source:
             return
         found, grid = {}, Grid.between(now - DAY, now, 10 * MINUTE)
         for name, query in self._own.items():
-            if name in self._settings.gauges:
+            if name in self._settings.gauges or not may_be_raw_counter(query.expression):
                 continue
             try:
                 changes = np.diff(self.client.query(f"({query.expression})", grid, attempts).values)

@@ -134,10 +134,12 @@ def test_agents_and_queries_feed_one_daemon(stack, prometheus):
 
 
 def test_a_faulty_query_is_reported_and_the_rest_goes_on(stack, prometheus):
-    daemon = stack.server(settings(prometheus.url, history="0", queries={"cpu": "rate(node_cpu_seconds_total[1m])"}))
+    daemon = stack.server(
+        settings(prometheus.url, history="0", queries={"cpu": "sum(rate(node_cpu_seconds_total[1m]))"})
+    )
     eventually(lambda: daemon.metrics().value("monitord_source_query_healthy", feature="cpu") == 0)
     eventually(lambda: set(ups(daemon)) == set(FLEET))
-    assert daemon.log.count("has several series") == 1
+    assert daemon.log.count("has no label instance") == 1
     assert "sum by (instance)" in daemon.request("/api/v1/source").json()["problems"][0]
 
     write_yaml(daemon.config_file, settings(prometheus.url, selector='group="db"', match_within="3s"))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from monitord.config.loader import load_config
+from monitord.sources.files.table import join_samples
 from monitord.sources.prometheus import read_history
 
 
@@ -13,10 +14,10 @@ def configured(url, top=None, **settings):
 class Table:
     def __init__(self, config, start, end, step):
         self.chunks = list(read_history(config, start, end, step))
-        self.features = list(self.chunks[0].features)
+        whole = join_samples(self.chunks, step)
+        self.features, self.values = list(whole.features), whole.values
         self.hosts = np.concatenate([np.array(chunk.hosts)[chunk.host_index] for chunk in self.chunks])
         self.times = np.concatenate([chunk.times for chunk in self.chunks])
-        self.values = np.concatenate([chunk.values for chunk in self.chunks])
         self.groups = {
             host: group for chunk in self.chunks for host, group in zip(chunk.hosts, chunk.groups, strict=True)
         }
@@ -26,3 +27,7 @@ class Table:
 
     def column(self, host, feature):
         return self.values[self.hosts == host, self.features.index(feature)]
+
+    def latest(self, host):
+        last = self.values[self.hosts == host][-1]
+        return {name: value for name, value in zip(self.features, last.tolist(), strict=True) if not np.isnan(value)}

@@ -77,7 +77,7 @@ def own_query(store, expression, **settings):
 
 def test_every_built_in_feature_has_its_true_value(store):
     table = last_hour(store)
-    assert set(table.features) == set(BASIC_FEATURES) - {"cpu_network_ratio"}
+    assert set(table.features) >= set(BASIC_FEATURES) - {"cpu_network_ratio"}
     pace = 1 + 0.3 * np.cos(2 * np.pi * table.when("web-1") / DAY).mean()
     expected = {
         "cpu_busy_ratio": 0.28 * pace,
@@ -164,7 +164,8 @@ def test_shards_by_hash_share_out_the_groups(store):
     assert not set(shards[0].groups.values()) & set(shards[1].groups.values())
     assert whole.groups["odd"] == ODD_GROUP
     for shard in shards:
-        np.testing.assert_allclose(shard.values, whole.values[np.isin(whole.hosts, list(shard.groups))])
+        ours = whole.values[np.isin(whole.hosts, list(shard.groups))]
+        np.testing.assert_allclose(shard.values, ours[:, [whole.features.index(name) for name in shard.features]])
 
 
 @pytest.mark.parametrize("expression", ["queue_length", "avg by (instance) (avg_over_time(queue_length[5m])) # why"])
@@ -181,6 +182,19 @@ def test_a_users_feature_joins_the_hosts_other_features(store):
     assert np.isnan(table.column("web-1", "queue")).all()
 
 
+def test_a_users_query_keeps_the_labels_that_tell_a_hosts_series_apart(store):
+    assert own_query(store, "free_bytes").features == ['mine{mount="/"}', 'mine{mount="/var"}']
+    assert own_query(store, 'free_bytes{mount="/"}').features == ["mine"]
+
+
+def test_series_that_follow_each_other_are_one(prometheus):
+    assert own_query(prometheus, 'node_load1{instance="moved:9100"}').features == ["mine"]
+
+
+def test_a_share_that_grows_steadily_is_no_counter(prometheus):
+    assert len(own_query(prometheus, "1 - (1e9 - requests) / 1e9").when("app-1")) >= 60
+
+
 def test_nan_and_infinity_are_missing_values(prometheus):
     assert set(own_query(prometheus, "queue_length / queue_length").column("app-1", "mine")) == {1}
     assert own_query(prometheus, "6 / queue_length").column("app-1", "mine").max() == 6
@@ -189,7 +203,6 @@ def test_nan_and_infinity_are_missing_values(prometheus):
 @pytest.mark.parametrize(
     ("expression", "message"),
     [
-        ("free_bytes", r'app-1 has several series, such as \{mount="/.*sum by \(instance\)'),
         ("requests", r"mine looks like a raw counter.*rate\("),
         ("sum(queue_length)", "has no label instance"),
         ("rate(queue_length[5m]", "refuses the query for mine"),

@@ -9,11 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monitord.errors import UserError
+from monitord.features import CATALOGUE
 from monitord.promql import narrow, quote, selectors
 from monitord.sources.prometheus.answers import Grid
 from monitord.sources.prometheus.client import Client
 from monitord.sources.prometheus.hosts import shard_of
-from monitord.sources.prometheus.queries import built_in_queries, own_queries
+from monitord.sources.prometheus.queries import built_in_topics, own_queries
 from tests.sources.prometheus.reading import configured
 from tests.support.waiting import eventually
 
@@ -103,7 +104,12 @@ def test_any_label_value_stays_one_string(theirs, ours):
 def test_a_feature_that_nothing_uses_is_not_asked_for():
     off = {name: {"enabled": False} for name in ("cpu_busy_ratio", "cpu_steal_ratio", "load_per_core")}
     top = {"features": off, "groups": {"db": {"features": {"load_per_core": {"enabled": True}}}}}
-    assert off.keys() - built_in_queries(configured(URL, top)).keys() == {"cpu_steal_ratio"}
+    top["features"] = off | {
+        "disk_queue_length": {"enabled": False},
+        'disk_queue_length{device="a"}': {"enabled": True},
+    }
+    asked = {one.feature for topic in built_in_topics(configured(URL, top)).values() for one in topic.definitions}
+    assert CATALOGUE.keys() - asked == {"cpu_steal_ratio", "cpu_network_ratio"}
 
 
 def test_the_default_device_names_cover_common_hardware():
