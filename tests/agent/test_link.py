@@ -63,7 +63,7 @@ def test_one_connection_serves_every_kind_of_answer(link, receiver):
     answers = iter([204, (200, {}, b"{}"), (503, {"Retry-After": "7"}, b"too\nbusy\x1b"), 204])
     server = receiver(lambda *_: next(answers))
     connection = link(server.url + "/prefix", group="db é")
-    assert [connection.post(BODY) for _ in range(4)][1:3] == [(200, "", 0), (503, "503 too busy", 7)]
+    assert [connection.post(BODY) for _ in range(4)][1:3] == [Answer(200), Answer(503, "503 too busy", 7)]
     ((path, group, _),) = {(post.path, post.headers["X-Monitord-Group"], post.client_port) for post in server.posts}
     assert (path, group) == ("/prefix/api/v1/samples", "db%20%C3%A9")
 
