@@ -7,16 +7,18 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import compress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from msgspec import Struct, structs
 
 from monitord.config.hosts import HostsConfig, Identity, check_group, check_labels
 from monitord.config.root import Config
-from monitord.detect.engine import Engine
 from monitord.samples import Samples
 from monitord.sources.refusals import Refusal, quoted
+
+if TYPE_CHECKING:  # `inspect` places hosts too, and should not wait for the engine to load
+    from monitord.detect.engine import Engine
 
 Labels = Mapping[str, str]
 _RETRY_AFTER = 60
@@ -67,7 +69,7 @@ class Admission:
             if host.group in classic:
                 self._holders[host.group].update(host.series)
 
-    def restore(self, engine: Engine, labels: Mapping[str, Labels]) -> None:
+    def restore(self, engine: "Engine", labels: Mapping[str, Labels]) -> None:
         alike: dict[frozenset[str], frozenset[str]] = {}  # hosts with the same series share one set
         for name, slot in engine.hosts.slots.items():
             series = engine.series.reported(slot)

@@ -93,12 +93,13 @@ def _find_header(rows: list[list[str]], width: int, options: TableOptions) -> in
         keys, values = set(map(name_key, filled)), [is_number(cell) or is_date(cell) for cell in filled]
         numbered = len(filled) > 2 and filled == [str(i) for i in range(len(filled))]  # as pandas names columns
         # Beside the name of a role, a number is a name too; but below a header, "anomaly" or "server" is data.
-        first = all(count < len(filled) for _, count, _ in ranks.values())
-        named = first and (numbered or bool(keys & role_names)) and not any(map(is_date, filled))
+        fullest = max((count for _, count, _ in ranks.values()), default=0)
+        named = len(filled) > fullest and (numbered or bool(keys & role_names)) and not any(map(is_date, filled))
+        full = len(filled) >= width or any(timed and count >= width for timed, count, _ in ranks.values())
         if named or not any(values):
             if filled and len(filled) * 2 >= width:
                 ranks[index] = bool(keys & {chosen.get("time"), *ROLE_NAMES["time"]}), len(filled), named
-        elif len(filled) >= width and any(map(is_number, filled)) and (width > 2 or values[0]):
+        elif full and any(map(is_number, filled)) and (width > 2 or values[0]):
             break  # data has begun; a narrower row such as `Rows,180` may still be part of a title
     return max(ranks, key=ranks.__getitem__, default=None)
 
