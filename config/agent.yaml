@@ -38,6 +38,7 @@ agent:
   # disks: ["nvme*n1"]
   # network_interfaces: [bond0]
 
-  # In a container, where the host's /proc and /sys are mounted.
+  # In a container, where the host's /, /proc and /sys are mounted.
+  # filesystem_root: /host
   # proc_root: /host/proc
   # sys_root: /host/sys

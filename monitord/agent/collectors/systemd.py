@@ -30,11 +30,14 @@ class Systemd(HostCollector):
         self._restarts: dict[str, int] = {}  # by service; one that is not here has had none
         self._restarted = 0
         self._failed: int | None = None  # from the latest answer, until a sample takes it
+        self._refusal: str | None = None
         self._rate = EventRate()
 
     def collect(self, seconds: float | None) -> Features:
         if _RUNS.exists() and not (self._thread and self._thread.is_alive()):
             self._thread = attempt(self._ask)
+        if self._refusal:
+            raise ConnectionError(self._refusal)
         failed, self._failed = self._failed, None
         rate = self._rate.of({"": self._restarted}, seconds)
         return {} if failed is None else {"systemd_failed_units": failed, "systemd_restarts_per_second": rate}
@@ -45,10 +48,14 @@ class Systemd(HostCollector):
             self._bus = self._bus or open_dbus_connection("SYSTEM")
             restarts = self._count_restarts()
             self._restarted += restarts if known else 0
-            self._failed = self._property(_MANAGER, "NFailedUnits")
-        except (OSError, ValueError, DBusErrorResponse):  # there is no bus, or it does not let the agent in
+            self._failed, self._refusal = self._property(_MANAGER, "NFailedUnits"), None
+        except (OSError, ValueError, DBusErrorResponse) as error:
             if self._bus:
                 self._bus.close()
+            elif isinstance(error, ConnectionResetError):
+                self._refusal = (
+                    "the system bus admits no dynamic user; run `useradd --system monitord-agent`, and restart"
+                )
             self._bus = None
 
     def _count_restarts(self) -> int:
