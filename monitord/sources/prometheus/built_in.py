@@ -74,14 +74,15 @@ def _events(counter: str) -> str:
 def _cpus() -> list[Definition]:
     def time(modes: str, without: str = "cpu, mode") -> str:
         """Between the last two scrapes. Time that runs backwards counts as none."""
-        return f"sum without ({without}) (clamp_min(idelta(node_cpu_seconds_total{{{modes}}}[{LOOKBACK}s]), 0))"
+        return f"sum without ({without}) (idelta(node_cpu_seconds_total{{{modes}}}[{LOOKBACK}s]) >= 0)"
 
     not_busy = '"idle|iowait|steal"'
     busy, iowait, steal, _ = whole = tuple(
         map(time, (f"mode!~{not_busy}", 'mode="iowait"', 'mode="steal"', 'mode="idle"'))
     )
-    # An offline CPU's counters stand still.
-    cores = f"count without (cpu) ({time('', 'mode')} > 0)"
+    # An offline CPU's counters stand still. These are the server's most numerous series, so rare modes are left out.
+    moving = time('mode=~"idle|iowait|user|nice|system"', "mode")
+    cores = f"count without (cpu) ({moving} > 0)"
     spare, used = time(f"mode=~{not_busy}", "mode"), time(f"mode!~{not_busy}", "mode")
     return [
         Definition("cpu_busy_ratio", busy, over=whole),
