@@ -20,7 +20,7 @@ policy=/usr/sbin/policy-rc.d
 finish() {
     rm -f $policy
     [ ! -e $policy.monitord ] || mv $policy.monitord $policy
-    for unit in $(for package in $missing; do dpkg -L "$package" 2>/dev/null; done | grep -E '/system/(prometheus|victoria|haproxy).*\.service$'); do
+    for unit in $(for package in $missing; do dpkg -L "$package" 2>/dev/null; done | grep -E '/system/(prometheus|victoria|haproxy|nginx).*\.service$'); do
         systemctl disable "${unit##*/}" 2>/dev/null || true
     done
 }

@@ -20,6 +20,7 @@ groups:
       description: '{{ $info := $values.B.Labels }}{{ $labels.host }} in group {{ $labels.group }} has been anomalous{{ with index $info "since" }} since {{ . }}{{ end }}{{ with index $info "explanation" }}: {{ . }}{{ end }}'
       url: '{{ $info := $values.B.Labels }}{{ index $info "url" }}'
       runbook_url: '{{ $info := $values.B.Labels }}{{ with index $info "runbook_url" }}{{ . }}#monitordhostanomalous{{ end }}'
+      links: '{{ $info := $values.B.Labels }}{{ index $info "links" }}'
     data:
     - refId: A
       datasourceUid: monitord-prometheus
@@ -49,7 +50,7 @@ groups:
             unless on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
             unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
           ))
-          * on (host) group_left (since, explanation, url, runbook_url) topk by (host) (1, monitord_host_alert_info{alert="anomalous"} or on (host) last_over_time(monitord_host_alert_info{alert="anomalous"}[10m]))
+          * on (host) group_left (since, explanation, url, runbook_url, links) topk by (host) (1, monitord_host_alert_info{alert="anomalous"} or on (host) last_over_time(monitord_host_alert_info{alert="anomalous"}[10m]))
           or on (host) (group without (instance, job, replica, shard) (
             (monitord_host_anomalous or on (host) (last_over_time(monitord_host_anomalous[10m]) and on (job, instance) up == 0)) == 1
             unless on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
@@ -79,6 +80,7 @@ groups:
       description: '{{ $info := $values.B.Labels }}{{ $labels.host }} in group {{ $labels.group }} is critical, and has been anomalous{{ with index $info "since" }} since {{ . }}{{ end }}{{ with index $info "explanation" }}: {{ . }}{{ end }}'
       url: '{{ $info := $values.B.Labels }}{{ index $info "url" }}'
       runbook_url: '{{ $info := $values.B.Labels }}{{ with index $info "runbook_url" }}{{ . }}#monitordhostcritical{{ end }}'
+      links: '{{ $info := $values.B.Labels }}{{ index $info "links" }}'
     data:
     - refId: A
       datasourceUid: monitord-prometheus
@@ -118,7 +120,7 @@ groups:
             unless on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
             unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
           ))
-          * on (host) group_left (since, explanation, url, runbook_url) topk by (host) (1, monitord_host_alert_info{alert="anomalous"} or on (host) last_over_time(monitord_host_alert_info{alert="anomalous"}[10m]))
+          * on (host) group_left (since, explanation, url, runbook_url, links) topk by (host) (1, monitord_host_alert_info{alert="anomalous"} or on (host) last_over_time(monitord_host_alert_info{alert="anomalous"}[10m]))
           or on (host) (group without (instance, job, replica, shard) (
             (monitord_host_critical or on (host) (last_over_time(monitord_host_critical[10m]) and on (job, instance) up == 0)) == 1
             unless on (job, instance, host) (max_over_time(timestamp(monitord_host_critical)[10m:15s])
@@ -153,6 +155,7 @@ groups:
       description: '{{ $info := $values.B.Labels }}Hosts of group {{ $labels.group }} have shared an incident{{ with index $info "since" }} since {{ . }}{{ end }}{{ with index $info "explanation" }}: {{ . }}{{ end }}'
       url: '{{ $info := $values.B.Labels }}{{ index $info "url" }}'
       runbook_url: '{{ $info := $values.B.Labels }}{{ with index $info "runbook_url" }}{{ . }}#monitordgroupevent{{ end }}'
+      links: '{{ $info := $values.B.Labels }}{{ index $info "links" }}'
     data:
     - refId: A
       datasourceUid: monitord-prometheus
@@ -190,7 +193,7 @@ groups:
               and on (job, instance) up == 0 and on (group) monitord_group_event)
             unless on (job, instance, group) (sum by (job, instance, group) (monitord_hosts{state!="silent"}) == 0 and on (group) sum by (job, instance, group) (monitord_hosts{state!="silent"}) > 0)
           ))
-          * on (incident) group_left (since, explanation, url, runbook_url) topk by (incident) (1, monitord_shared_incident_info or on (incident) last_over_time(monitord_shared_incident_info[10m]))
+          * on (incident) group_left (since, explanation, url, runbook_url, links) topk by (incident) (1, monitord_shared_incident_info or on (incident) last_over_time(monitord_shared_incident_info[10m]))
           or on (incident) (group without (instance, job, replica, shard) (
             (monitord_shared_incident_critical or on (incident) (last_over_time(monitord_shared_incident_critical[10m]) and on (job, instance) up == 0)) >= 0
             unless on (job, instance, incident) (max_over_time(timestamp(monitord_shared_incident_critical)[10m:15s])
@@ -224,6 +227,7 @@ groups:
       description: '{{ $info := $values.B.Labels }}Hosts of group {{ $labels.group }} have shared a critical incident{{ with index $info "since" }} since {{ . }}{{ end }}{{ with index $info "explanation" }}: {{ . }}{{ end }}'
       url: '{{ $info := $values.B.Labels }}{{ index $info "url" }}'
       runbook_url: '{{ $info := $values.B.Labels }}{{ with index $info "runbook_url" }}{{ . }}#monitordgroupeventcritical{{ end }}'
+      links: '{{ $info := $values.B.Labels }}{{ index $info "links" }}'
     data:
     - refId: A
       datasourceUid: monitord-prometheus
@@ -261,7 +265,7 @@ groups:
               and on (job, instance) up == 0 and on (group) monitord_group_event)
             unless on (job, instance, group) (sum by (job, instance, group) (monitord_hosts{state!="silent"}) == 0 and on (group) sum by (job, instance, group) (monitord_hosts{state!="silent"}) > 0)
           ))
-          * on (incident) group_left (since, explanation, url, runbook_url) topk by (incident) (1, monitord_shared_incident_info or on (incident) last_over_time(monitord_shared_incident_info[10m]))
+          * on (incident) group_left (since, explanation, url, runbook_url, links) topk by (incident) (1, monitord_shared_incident_info or on (incident) last_over_time(monitord_shared_incident_info[10m]))
           or on (incident) (group without (instance, job, replica, shard) (
             (monitord_shared_incident_critical or on (incident) (last_over_time(monitord_shared_incident_critical[10m]) and on (job, instance) up == 0)) == 1
             unless on (job, instance, incident) (max_over_time(timestamp(monitord_shared_incident_critical)[10m:15s])
@@ -295,6 +299,7 @@ groups:
       description: '{{ $info := $values.B.Labels }}{{ $labels.host }} in group {{ $labels.group }} has been silent{{ with index $info "since" }} since {{ . }}{{ end }}'
       url: '{{ $info := $values.B.Labels }}{{ index $info "url" }}'
       runbook_url: '{{ $info := $values.B.Labels }}{{ with index $info "runbook_url" }}{{ . }}#monitordhostsilent{{ end }}'
+      links: '{{ $info := $values.B.Labels }}{{ index $info "links" }}'
     data:
     - refId: A
       datasourceUid: monitord-prometheus
@@ -324,7 +329,7 @@ groups:
             unless on (host) monitord_host_up == 1
             unless on (host) (monitord_host_state{state="maintenance"} or on (host) (last_over_time(monitord_host_state{state="maintenance"}[10m]) and on (job, instance) up == 0))
           ))
-          * on (host) group_left (since, explanation, url, runbook_url) topk by (host) (1, monitord_host_alert_info{alert="silent"} or on (host) last_over_time(monitord_host_alert_info{alert="silent"}[10m]))
+          * on (host) group_left (since, explanation, url, runbook_url, links) topk by (host) (1, monitord_host_alert_info{alert="silent"} or on (host) last_over_time(monitord_host_alert_info{alert="silent"}[10m]))
           or on (host) (group without (instance, job, replica, shard) (
             (monitord_host_up or on (host) (last_over_time(monitord_host_up[10m]) and on (job, instance) up == 0)) == 0
             unless on (host) monitord_host_up == 1
@@ -379,7 +384,7 @@ groups:
           (group without (instance, job, replica, shard) (
             monitord_host_duplicate_agents == 1
           ))
-          * on () group_left (since, explanation, url, runbook_url) topk by () (1, monitord_info or on () last_over_time(monitord_info[1d]))
+          * on () group_left (since, explanation, url, runbook_url, links) topk by () (1, monitord_info or on () last_over_time(monitord_info[1d]))
           or on () (group without (instance, job, replica, shard) (
             monitord_host_duplicate_agents == 1
           ))
@@ -432,7 +437,7 @@ groups:
           (group without () (
             up{job=~"monitord.*"} == 0
           ))
-          * on (instance) group_left (since, explanation, url, runbook_url) topk by (instance) (1, monitord_info or on (instance) last_over_time(monitord_info[1d]))
+          * on (instance) group_left (since, explanation, url, runbook_url, links) topk by (instance) (1, monitord_info or on (instance) last_over_time(monitord_info[1d]))
           or on (instance) (group without () (
             up{job=~"monitord.*"} == 0
           ))
@@ -480,7 +485,7 @@ groups:
         refId: B
         expr: |-
           (absent(up{job=~"monitord.*"}))
-          * on () group_left (since, explanation, url, runbook_url) topk by () (1, monitord_info or on () last_over_time(monitord_info[1d]))
+          * on () group_left (since, explanation, url, runbook_url, links) topk by () (1, monitord_info or on () last_over_time(monitord_info[1d]))
           or on () (absent(up{job=~"monitord.*"}))
         instant: true
         range: false
@@ -533,7 +538,7 @@ groups:
             time() - monitord_last_interval_timestamp_seconds > 3 * monitord_interval_seconds + 60
             unless on (job, instance) monitord_warm_start_progress_ratio < 1
           ))
-          * on (instance) group_left (since, explanation, url, runbook_url) topk by (instance) (1, monitord_info or on (instance) last_over_time(monitord_info[1d]))
+          * on (instance) group_left (since, explanation, url, runbook_url, links) topk by (instance) (1, monitord_info or on (instance) last_over_time(monitord_info[1d]))
           or on (instance) (group without () (
             time() - monitord_last_interval_timestamp_seconds > 3 * monitord_interval_seconds + 60
             unless on (job, instance) monitord_warm_start_progress_ratio < 1
@@ -591,7 +596,7 @@ groups:
             unless on (job, instance) monitord_source_up == 0
             unless on (job, instance) monitord_warm_start_progress_ratio < 1
           ))
-          * on (instance) group_left (since, explanation, url, runbook_url) topk by (instance) (1, monitord_info or on (instance) last_over_time(monitord_info[1d]))
+          * on (instance) group_left (since, explanation, url, runbook_url, links) topk by (instance) (1, monitord_info or on (instance) last_over_time(monitord_info[1d]))
           or on (instance) (group without () (
             monitord_last_interval_hosts == 0
             unless on (job, instance) monitord_source_up == 0
@@ -646,7 +651,7 @@ groups:
           (group without (instance, job, replica, shard) (
             monitord_source_up == 0
           ))
-          * on () group_left (since, explanation, url, runbook_url) topk by () (1, monitord_info or on () last_over_time(monitord_info[1d]))
+          * on () group_left (since, explanation, url, runbook_url, links) topk by () (1, monitord_info or on () last_over_time(monitord_info[1d]))
           or on () (group without (instance, job, replica, shard) (
             monitord_source_up == 0
           ))
@@ -701,7 +706,7 @@ groups:
             monitord_source_query_healthy == 0
             unless on (job, instance) monitord_source_up == 0
           ))
-          * on () group_left (since, explanation, url, runbook_url) topk by () (1, monitord_info or on () last_over_time(monitord_info[1d]))
+          * on () group_left (since, explanation, url, runbook_url, links) topk by () (1, monitord_info or on () last_over_time(monitord_info[1d]))
           or on () (group without (instance, job, replica, shard) (
             monitord_source_query_healthy == 0
             unless on (job, instance) monitord_source_up == 0
@@ -755,7 +760,7 @@ groups:
           (group without () (
             monitord_config_last_reload_successful == 0
           ))
-          * on (instance) group_left (since, explanation, url, runbook_url) topk by (instance) (1, monitord_info or on (instance) last_over_time(monitord_info[1d]))
+          * on (instance) group_left (since, explanation, url, runbook_url, links) topk by (instance) (1, monitord_info or on (instance) last_over_time(monitord_info[1d]))
           or on (instance) (group without () (
             monitord_config_last_reload_successful == 0
           ))
@@ -808,7 +813,7 @@ groups:
           (group without () (
             monitord_snapshot_last_successful == 0
           ))
-          * on (instance) group_left (since, explanation, url, runbook_url) topk by (instance) (1, monitord_info or on (instance) last_over_time(monitord_info[1d]))
+          * on (instance) group_left (since, explanation, url, runbook_url, links) topk by (instance) (1, monitord_info or on (instance) last_over_time(monitord_info[1d]))
           or on (instance) (group without () (
             monitord_snapshot_last_successful == 0
           ))
@@ -861,7 +866,7 @@ groups:
           (group without () (
             monitord_storage_healthy == 0
           ))
-          * on (instance) group_left (since, explanation, url, runbook_url) topk by (instance) (1, monitord_info or on (instance) last_over_time(monitord_info[1d]))
+          * on (instance) group_left (since, explanation, url, runbook_url, links) topk by (instance) (1, monitord_info or on (instance) last_over_time(monitord_info[1d]))
           or on (instance) (group without () (
             monitord_storage_healthy == 0
           ))

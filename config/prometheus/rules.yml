@@ -18,6 +18,7 @@ groups:
       description: '{{ $info := $labels }}{{ range printf `topk by (host) (1, monitord_host_alert_info{alert="anomalous", host=%[1]q} or on (host) last_over_time(monitord_host_alert_info{alert="anomalous", host=%[1]q}[10m]))` $labels.host | query }}{{ $info = .Labels }}{{ end }}{{ $labels.host }} in group {{ $labels.group }} has been anomalous{{ with index $info "since" }} since {{ . }}{{ end }}{{ with index $info "explanation" }}: {{ . }}{{ end }}'
       url: '{{ $info := $labels }}{{ range printf `topk by (host) (1, monitord_host_alert_info{alert="anomalous", host=%[1]q} or on (host) last_over_time(monitord_host_alert_info{alert="anomalous", host=%[1]q}[10m]))` $labels.host | query }}{{ $info = .Labels }}{{ end }}{{ index $info "url" }}'
       runbook_url: '{{ $info := $labels }}{{ range printf `topk by (host) (1, monitord_host_alert_info{alert="anomalous", host=%[1]q} or on (host) last_over_time(monitord_host_alert_info{alert="anomalous", host=%[1]q}[10m]))` $labels.host | query }}{{ $info = .Labels }}{{ end }}{{ with index $info "runbook_url" }}{{ . }}#monitordhostanomalous{{ end }}'
+      links: '{{ $info := $labels }}{{ range printf `topk by (host) (1, monitord_host_alert_info{alert="anomalous", host=%[1]q} or on (host) last_over_time(monitord_host_alert_info{alert="anomalous", host=%[1]q}[10m]))` $labels.host | query }}{{ $info = .Labels }}{{ end }}{{ index $info "links" }}'
   - alert: MonitordHostCritical
     expr: |-
       group without (instance, job, replica, shard) (
@@ -38,6 +39,7 @@ groups:
       description: '{{ $info := $labels }}{{ range printf `topk by (host) (1, monitord_host_alert_info{alert="anomalous", host=%[1]q} or on (host) last_over_time(monitord_host_alert_info{alert="anomalous", host=%[1]q}[10m]))` $labels.host | query }}{{ $info = .Labels }}{{ end }}{{ $labels.host }} in group {{ $labels.group }} is critical, and has been anomalous{{ with index $info "since" }} since {{ . }}{{ end }}{{ with index $info "explanation" }}: {{ . }}{{ end }}'
       url: '{{ $info := $labels }}{{ range printf `topk by (host) (1, monitord_host_alert_info{alert="anomalous", host=%[1]q} or on (host) last_over_time(monitord_host_alert_info{alert="anomalous", host=%[1]q}[10m]))` $labels.host | query }}{{ $info = .Labels }}{{ end }}{{ index $info "url" }}'
       runbook_url: '{{ $info := $labels }}{{ range printf `topk by (host) (1, monitord_host_alert_info{alert="anomalous", host=%[1]q} or on (host) last_over_time(monitord_host_alert_info{alert="anomalous", host=%[1]q}[10m]))` $labels.host | query }}{{ $info = .Labels }}{{ end }}{{ with index $info "runbook_url" }}{{ . }}#monitordhostcritical{{ end }}'
+      links: '{{ $info := $labels }}{{ range printf `topk by (host) (1, monitord_host_alert_info{alert="anomalous", host=%[1]q} or on (host) last_over_time(monitord_host_alert_info{alert="anomalous", host=%[1]q}[10m]))` $labels.host | query }}{{ $info = .Labels }}{{ end }}{{ index $info "links" }}'
   - alert: MonitordGroupEvent
     expr: |-
       group without (instance, job, replica, shard) (
@@ -57,6 +59,7 @@ groups:
       description: '{{ $info := $labels }}{{ range printf `topk by (incident) (1, monitord_shared_incident_info{incident=%[1]q} or on (incident) last_over_time(monitord_shared_incident_info{incident=%[1]q}[10m]))` $labels.incident | query }}{{ $info = .Labels }}{{ end }}Hosts of group {{ $labels.group }} have shared an incident{{ with index $info "since" }} since {{ . }}{{ end }}{{ with index $info "explanation" }}: {{ . }}{{ end }}'
       url: '{{ $info := $labels }}{{ range printf `topk by (incident) (1, monitord_shared_incident_info{incident=%[1]q} or on (incident) last_over_time(monitord_shared_incident_info{incident=%[1]q}[10m]))` $labels.incident | query }}{{ $info = .Labels }}{{ end }}{{ index $info "url" }}'
       runbook_url: '{{ $info := $labels }}{{ range printf `topk by (incident) (1, monitord_shared_incident_info{incident=%[1]q} or on (incident) last_over_time(monitord_shared_incident_info{incident=%[1]q}[10m]))` $labels.incident | query }}{{ $info = .Labels }}{{ end }}{{ with index $info "runbook_url" }}{{ . }}#monitordgroupevent{{ end }}'
+      links: '{{ $info := $labels }}{{ range printf `topk by (incident) (1, monitord_shared_incident_info{incident=%[1]q} or on (incident) last_over_time(monitord_shared_incident_info{incident=%[1]q}[10m]))` $labels.incident | query }}{{ $info = .Labels }}{{ end }}{{ index $info "links" }}'
   - alert: MonitordGroupEventCritical
     expr: |-
       group without (instance, job, replica, shard) (
@@ -76,6 +79,7 @@ groups:
       description: '{{ $info := $labels }}{{ range printf `topk by (incident) (1, monitord_shared_incident_info{incident=%[1]q} or on (incident) last_over_time(monitord_shared_incident_info{incident=%[1]q}[10m]))` $labels.incident | query }}{{ $info = .Labels }}{{ end }}Hosts of group {{ $labels.group }} have shared a critical incident{{ with index $info "since" }} since {{ . }}{{ end }}{{ with index $info "explanation" }}: {{ . }}{{ end }}'
       url: '{{ $info := $labels }}{{ range printf `topk by (incident) (1, monitord_shared_incident_info{incident=%[1]q} or on (incident) last_over_time(monitord_shared_incident_info{incident=%[1]q}[10m]))` $labels.incident | query }}{{ $info = .Labels }}{{ end }}{{ index $info "url" }}'
       runbook_url: '{{ $info := $labels }}{{ range printf `topk by (incident) (1, monitord_shared_incident_info{incident=%[1]q} or on (incident) last_over_time(monitord_shared_incident_info{incident=%[1]q}[10m]))` $labels.incident | query }}{{ $info = .Labels }}{{ end }}{{ with index $info "runbook_url" }}{{ . }}#monitordgroupeventcritical{{ end }}'
+      links: '{{ $info := $labels }}{{ range printf `topk by (incident) (1, monitord_shared_incident_info{incident=%[1]q} or on (incident) last_over_time(monitord_shared_incident_info{incident=%[1]q}[10m]))` $labels.incident | query }}{{ $info = .Labels }}{{ end }}{{ index $info "links" }}'
   - alert: MonitordHostSilent
     expr: |-
       group without (instance, job, replica, shard) (
@@ -91,6 +95,7 @@ groups:
       description: '{{ $info := $labels }}{{ range printf `topk by (host) (1, monitord_host_alert_info{alert="silent", host=%[1]q} or on (host) last_over_time(monitord_host_alert_info{alert="silent", host=%[1]q}[10m]))` $labels.host | query }}{{ $info = .Labels }}{{ end }}{{ $labels.host }} in group {{ $labels.group }} has been silent{{ with index $info "since" }} since {{ . }}{{ end }}'
       url: '{{ $info := $labels }}{{ range printf `topk by (host) (1, monitord_host_alert_info{alert="silent", host=%[1]q} or on (host) last_over_time(monitord_host_alert_info{alert="silent", host=%[1]q}[10m]))` $labels.host | query }}{{ $info = .Labels }}{{ end }}{{ index $info "url" }}'
       runbook_url: '{{ $info := $labels }}{{ range printf `topk by (host) (1, monitord_host_alert_info{alert="silent", host=%[1]q} or on (host) last_over_time(monitord_host_alert_info{alert="silent", host=%[1]q}[10m]))` $labels.host | query }}{{ $info = .Labels }}{{ end }}{{ with index $info "runbook_url" }}{{ . }}#monitordhostsilent{{ end }}'
+      links: '{{ $info := $labels }}{{ range printf `topk by (host) (1, monitord_host_alert_info{alert="silent", host=%[1]q} or on (host) last_over_time(monitord_host_alert_info{alert="silent", host=%[1]q}[10m]))` $labels.host | query }}{{ $info = .Labels }}{{ end }}{{ index $info "links" }}'
   - alert: MonitordDuplicateAgents
     expr: |-
       group without (instance, job, replica, shard) (

@@ -54,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
 
         alerts, hosts = tally.alerts(), [history.spellings.get(host, host) for host in replay.hosts]
         model = config.detection_for("").model
-        summary = summarise(tally, alerts, hosts, list(replay.features), model, replay.shared_incidents)
+        summary = summarise(tally, alerts, hosts, list(replay.features), model, tally.shared(replay.shared))
         if page:
             page.write(report.render(history.title, summary, alerts, hosts).encode())
     # The summary must not end up among scores that are piped on.

@@ -17,6 +17,7 @@ def standing(host: Mapping[str, Any], now: float) -> str:
         host["state"]
     )
     lasted = f" for {format_duration(max(round(now - since), 0))}" if since else ""
+    lasted += ", recovering" if host.get("recovering") else ""
     return f"{state}{lasted}{', was anomalous' * (state == 'silent' and host['anomalous'])}"
 
 

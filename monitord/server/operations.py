@@ -16,7 +16,8 @@ from monitord.server.incidents.actions import Actions
 from monitord.server.incidents.records import Records
 from monitord.server.storage.database import StorageError
 from monitord.server.ui.api import Api
-from monitord.server.ui.history_file import HistoryFile
+from monitord.server.ui.history_file import HistoryFiles
+from monitord.server.ui.incident_charts import IncidentCharts
 from monitord.server.ui.pages import Pages
 
 _CHORES_EVERY = 2.0
@@ -30,15 +31,14 @@ class Operations(Extension):
         self._records = Records(daemon)
         self._records.database.refuse_newer()
         self._actions = Actions(daemon, self._records.database)
-        self._history_file = HistoryFile(daemon.state_dir)
-        self._engine: Engine | None = None  # for `close`
+        self._history_files = HistoryFiles(daemon.state_dir)
+        self._incident_charts = IncidentCharts(self._records.tracker)
         self._api = Api(daemon, self._actions, self._records)
         self._pages = Pages(self._api)
         self._chores: asyncio.Task[None] | None = None
 
     def restore(self, engine: Engine, state: State | None) -> None:
-        self._engine = engine
-        self._pages.history = self._history_file.load(engine)
+        self._pages.history = self._history_files.load(engine)
         self._actions.restore(engine, state)
         with suppress(StorageError):
             self._records.tracker.flush()
@@ -63,18 +63,21 @@ class Operations(Extension):
 
     def on_events(self, engine: Engine, events: Sequence[Event]) -> None:
         self._records.tracker.note(self._actions.settle(engine, events))
+        self._incident_charts.note(events)
         self._pages.history.remove([event.slot for event in events if event.kind == "removed"])
 
     def on_interval(self, engine: Engine, now: float) -> None:
         self._pages.history.compact(engine, now)
         self._records.tracker.review(engine, now)
+        self._incident_charts.review(engine, self._pages.history, now)
 
     def state(self, engine: Engine) -> State:
+        self._history_files.save(self._pages.history, engine)  # so that a crash loses no more chart than learning
         return self._actions.state()
 
     def back_up(self, engine: Engine, folder: Path) -> None:
         self._records.back_up(folder)
-        HistoryFile(folder).save(self._pages.history, engine)
+        self._history_files.copy(self._pages.history, engine, folder)
 
     def collect(self) -> Iterable[Metric]:
         healthy = GaugeMetricFamily("monitord_storage_healthy", "Whether a store can be written.", labels=["store"])
@@ -88,8 +91,6 @@ class Operations(Extension):
 
     def close(self) -> None:
         self._records.tend()
-        if self._engine:
-            self._history_file.save(self._pages.history, self._engine)
 
     async def _tend(self) -> None:
         while True:

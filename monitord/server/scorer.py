@@ -35,7 +35,7 @@ class Scorer:
         self.body_is_stale = True
         self._folder, self._admission = folder, admission
         self._hosts = HostSeries(admission.labels)
-        self._alerts = AlertSeries(self._hosts.labels)
+        self._alerts = AlertSeries(self._hosts.labels, admission.labels)
         self._extension_states: State = {}
         self._removed: set[str] = set()
         self._serial = 0  # counts what is saved, to tell the later of two files whatever the clock did

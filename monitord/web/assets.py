@@ -33,5 +33,4 @@ def group_page(group: str) -> str:
 
 
 def incident_page(incident: str) -> str:
-    """For a shared incident."""
     return f"incident?{urlencode({'id': incident})}"

@@ -89,7 +89,7 @@ def test_a_shared_incident_is_one_and_is_accepted_as_one(site):
     assert "20 hosts" in site.run("accept", "--incident", event["incident"]).stdout
     assert "no open shared incident" in site.run("accept", "--incident", event["incident"]).stderr
     ended = site.daemon.request(f"/incident?id={event['incident']}")
-    assert (ended.status, ended.headers["Location"]) == (302, "incidents?group=web")
+    assert ended.status == 200 and "Shared incident in" in ended.text
     assert site.incidents("open=true") == []
     assert [(i["verdict"], i["outcome"]) for i in site.incidents() if i["host"] is None] == [("real", "accepted")]
 

@@ -120,6 +120,15 @@ class Stack(ExitStack):
         (folder / "haproxy.cfg").write_text(config_text)
         return self._start(Listener([program("haproxy"), "-db", "-f", "haproxy.cfg"], folder, port, env))
 
+    def nginx(self, locations, port):
+        folder = self._new_folder("nginx")
+        temporary = "".join(f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+        server = f"server {{ listen 127.0.0.1:{port}; proxy_max_temp_file_size 0; {locations} }}"
+        (folder / "nginx.conf").write_text(
+            f"daemon off; master_process off; pid pid; events {{}} http {{ access_log off; {temporary} {server} }}"
+        )
+        return self._start(Listener([program("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"], folder, port))
+
     def webhook(self):
         webhook = Webhook()
         self.callback(webhook.close)

@@ -7,7 +7,7 @@ from tools.alerting.alerts import ALERTS, PAGE, Alert
 from tools.alerting.promql import TARGETS
 
 DATASOURCE_UID = "monitord-prometheus"
-INFO_LABELS = "since, explanation, url, runbook_url"
+INFO_LABELS = "since, explanation, url, runbook_url, links"
 
 
 def prometheus_rules() -> dict[str, Any]:
@@ -36,6 +36,8 @@ def _annotations(alert: Alert, bind_info: str) -> dict[str, str]:
         "url": '{{ index $info "url" }}',
         "runbook_url": '{{ with index $info "runbook_url" }}{{ . }}#' + alert.name.lower() + "{{ end }}",
     }
+    if alert.info.key in ("host", "incident"):
+        texts["links"] = '{{ index $info "links" }}'
     return {name: bind_info + text if "$info" in text else text for name, text in texts.items()}
 
 

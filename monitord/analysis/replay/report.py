@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from monitord.web.figures import Figure, band_figure, dates, plain, time_layout
 
 _COLUMNS = 240
 _TIMELINE_HOSTS = 40
+_NAME_LENGTH = 32
 _LISTED_ALERTS = 2000
 _CHART_POINTS = 240
 _CHARTS_PER_ALERT = 3
@@ -64,14 +65,14 @@ class Report:
             hosts=len(hosts),
             shown_hosts=min(len(hosts), _TIMELINE_HOSTS),
             column_width=self._width,
-            counts=self._counts(),
+            counts=self._counts(hosts),
             timeline=self._timeline(hosts),
         )
 
     def _dates(self) -> list[str]:
         return dates(self._start + (np.arange(self._cells.shape[1]) + 0.5) * self._width)
 
-    def _counts(self) -> Figure:
+    def _counts(self, hosts: Sequence[str]) -> Figure:
         bars = [
             {"type": "bar", "name": name, "x": self._dates(), "y": (self._cells == state).sum(axis=0)}
             | {"marker": {"color": color}}
@@ -79,7 +80,10 @@ class Report:
         ]
         highest = int((self._cells > 1).sum(axis=0).max())
         layout = time_layout(range=[0, max(highest, 1) * 1.05], dtick=max(1, highest // 4))
-        return {"data": bars, "layout": layout | {"barmode": "stack", "bargap": 0, "showlegend": True}}
+        return {
+            "data": bars,
+            "layout": self._aligned(layout, hosts) | {"barmode": "stack", "bargap": 0, "showlegend": True},
+        }
 
     def _timeline(self, hosts: Sequence[str]) -> Figure:
         trouble = np.maximum(self._cells - 1, 0).sum(axis=1)
@@ -98,13 +102,20 @@ class Report:
             "hovertemplate": "%{x}<extra></extra>",
         }
         short = [
-            name if len(hosts[host]) <= 32 else plain(hosts[host][:31]) + "…"
+            name if len(hosts[host]) <= _NAME_LENGTH else plain(hosts[host][: _NAME_LENGTH - 1]) + "…"
             for name, host in zip(names, shown, strict=True)
         ]
         layout = time_layout(
             tickvals=list(range(len(shown))), ticktext=short, autorange="reversed", showgrid=False, zeroline=False
         )
-        return {"data": [heatmap], "layout": layout | {"hovermode": "closest"}}
+        return {"data": [heatmap], "layout": self._aligned(layout, hosts) | {"hovermode": "closest"}}
+
+    def _aligned(self, layout: dict[str, Any], hosts: Sequence[str]) -> dict[str, Any]:
+        """Both timelines get the same span and the same margins, so that a moment is at the same place in each."""
+        layout["xaxis"] |= {"range": dates([self._start, self._start + self._cells.shape[1] * self._width])}
+        layout["yaxis"] |= {"automargin": False}
+        longest = min(max(map(len, hosts), default=0), _NAME_LENGTH)
+        return layout | {"margin": {"l": 40 + 7 * longest, "r": 32}}
 
 
 def _charts(excerpt: Excerpt, entry: Entry) -> list[tuple[str, Figure]]:

@@ -49,7 +49,7 @@ class Replay:
         self.hosts: dict[str, int] = {}
         self.features: dict[str, int] = {"": 0}
         self.incidents: dict[int, tuple[str, float]] = {}  # the subject and time that name each
-        self.shared_incidents = 0
+        self.shared: dict[int, tuple[str, float]] = {}  # the group and start of each shared incident
         self.watch: Callable[[Results, Ints], None] | None = None  # gets all results, and their hosts' numbers
 
     def run(self, samples: Samples) -> Rows:
@@ -100,15 +100,15 @@ class Replay:
     def _name_incidents(self, rows: Rows) -> None:
         """As the daemon does. A number keeps the name that it has at its first row."""
         shared = {
-            event.incident: (subject_of(None, event.group), event.time)
+            event.incident: (event.group, event.time)
             for event in self.engine.take_events()
             if event.kind == "alert" and event.host is None
         }
-        self.shared_incidents += len(shared)
+        self.shared |= shared
         flagged, hosts = np.flatnonzero(rows.incident), list(self.hosts)
         numbers, first = np.unique(rows.incident[flagged], return_index=True)
         for number, row in zip(numbers.tolist(), flagged[first].tolist(), strict=True):
             if number not in shared or shared[number][1] > rows.times[row]:
                 self.incidents.setdefault(number, (hosts[rows.host[row]], float(rows.times[row])))
-        for number, name in shared.items():
-            self.incidents.setdefault(number, name)
+        for number, (group, since) in shared.items():
+            self.incidents.setdefault(number, (subject_of(None, group), since))

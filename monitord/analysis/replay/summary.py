@@ -1,7 +1,7 @@
 """What a replay adds up to: its alerts and, given labels, how they compare with the incidents."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from monitord.tables import printable
 from monitord.units import format_time
 
 GRACE = 30 * MINUTE  # a flag this near an incident is not false
-_LISTED = 5
+_LISTED, _SHARED_LISTED = 5, 20
 
 
 class Alert(NamedTuple):
@@ -23,6 +23,14 @@ class Alert(NamedTuple):
     end: float
     peak: float
     critical: bool
+    feature: int  # the one that leads most often
+
+
+class Shared(NamedTuple):
+    group: str
+    start: float
+    end: float
+    hosts: int
     feature: int  # the one that leads most often
 
 
@@ -84,6 +92,17 @@ class Tally:
             for first, stop in zip(starts, [*starts[1:], len(rows.times)], strict=False)
         ]
 
+    def shared(self, starts: Mapping[int, tuple[str, float]]) -> list[Shared]:
+        """`starts` has the group and start of each shared incident, by its number."""
+        rows = Rows.join(self._kept)
+        rows = rows.pick(np.argsort(rows.incident, kind="stable"))
+        found = []
+        for number, (group, start) in starts.items():
+            if len(own := np.arange(*np.searchsorted(rows.incident, [number, number + 1]))):
+                end, hosts = float(rows.times[own].max()) + self.interval, len(np.unique(rows.host[own]))
+                found.append(Shared(group, start, end, hosts, int(np.bincount(rows.leading[own]).argmax())))
+        return found
+
     def catch(self, critical: bool) -> Catch:
         """An incident is a run of label 1 on one host, and is caught if any of its rows is flagged.
 
@@ -134,7 +153,12 @@ class Summary(NamedTuple):
 
 
 def summarise(
-    tally: Tally, alerts: Sequence[Alert], hosts: Sequence[str], features: Sequence[str], model: str, shared: int
+    tally: Tally,
+    alerts: Sequence[Alert],
+    hosts: Sequence[str],
+    features: Sequence[str],
+    model: str,
+    shared: Sequence[Shared],
 ) -> Summary:
     span, host_weeks = tally.end - tally.start, tally.rows * tally.interval / WEEK
     overview = (
@@ -148,7 +172,9 @@ def summarise(
             f"{learning:.0%} of the rows have no score, as their hosts were learning; a longer span tells more."
         )
     if shared:
-        remarks.append(f"Incidents that several hosts shared: {shared:,}. Their members' alerts are counted below.")
+        remarks.append(
+            f"Incidents that several hosts shared: {len(shared):,}. Their members' alerts are counted below."
+        )
 
     levels = {"alert": len(alerts), "critical": sum(alert.critical for alert in alerts)}
     rates = [[name, f"{n:,}", f"{n / span * WEEK:,.1f}", f"{n / host_weeks:,.2f}"] for name, n in levels.items()]
@@ -160,6 +186,14 @@ def summarise(
     if alerts:
         listings["Noisiest hosts"] = _noisiest("host", [(hosts[alert.host], alert) for alert in alerts])
         listings["Noisiest features"] = _noisiest("leading feature", [(features[a.feature], a) for a in alerts])
+    if shared:
+        largest = sorted(sorted(shared, key=lambda one: -one.hosts)[:_SHARED_LISTED], key=lambda one: one.start)
+        rows = [
+            [one.group, format_time(one.start), format_time(one.end), f"{one.hosts:,}", features[one.feature]]
+            for one in largest
+        ]
+        title = "Shared incidents" if len(shared) == len(largest) else "Largest shared incidents"
+        listings[title] = Listing(("group", "from", "to", "hosts", "leading feature"), rows, (3,))
     return Summary(overview, remarks, listings)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import html
 import logging
 import math
 import ssl
@@ -32,6 +33,10 @@ _SAFE_HEADERS = {
     "X-Frame-Options": "DENY",
     "Cross-Origin-Resource-Policy": "same-origin",
 }
+_SIGN_IN = """<!doctype html><html lang="en"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark"><title>Sign in · monitord</title><h1>Sign in to monitord</h1>
+<p>It says: {}.<p><a href="">Sign in</a> with a token as the password, and no user name.
+"""
 _EXPOSITION = "text/plain; version=0.0.4; charset=utf-8"
 
 # aiohttp logs a malformed request with its text, which may hold a token. Errors of handlers are logged below.
@@ -136,6 +141,8 @@ class Listener:
             response = await handler(request)
         except Refusal as refusal:
             response = web.json_response({"error": str(refusal)}, status=refusal.status, headers=refusal.headers)
+            if refusal.status == 401 and "text/html" in request.headers.get("Accept", ""):
+                response.content_type, response.text = "text/html", _SIGN_IN.format(html.escape(str(refusal)))
         except UserError as error:
             response = web.json_response({"error": str(error)}, status=400)
         except (web.HTTPException, ConnectionError):
@@ -217,7 +224,7 @@ async def _probe(check: Callable[[], bool], request: web.Request) -> web.Respons
 
 
 async def _redirect(location: str, request: web.Request) -> web.Response:
-    return web.Response(status=302, headers={"Location": location})
+    return web.Response(status=302, headers={"Location": f"{location}?{request.rel_url.raw_query_string}".rstrip("?")})
 
 
 async def _add_safe_headers(request: web.Request, response: web.StreamResponse) -> None:

@@ -9,14 +9,20 @@ from msgspec import Struct
 
 from monitord.durations import MINUTE
 from monitord.server.storage.database import Verdict
-from monitord.units import GROUP_PREFIX, incident_id
+from monitord.units import GROUP_PREFIX, incident_id, subject_of
 
 MOST_KEPT = 1_000_000
 _REPLICA_SKEW = 15 * MINUTE  # how much later another daemon may have raised the same alert
 _RESUME_WITHIN = 30 * MINUTE
-_COLUMNS = (
-    "subject, peer_group, started, ended, outcome, critical, peak_score, explanation, verdict, note, shared_started"
-)
+_COLUMNS = """subject, peer_group, started, ended, outcome, critical, shared_started,
+    peak_score, explanation, verdict, note,
+    iif(subject = 'Group:' || peer_group, (
+        SELECT count(DISTINCT subject) FROM incidents WHERE peer_group = own.peer_group AND shared_started = own.started
+    ), 0)"""
+# A member that is still open when its shared incident has ended stands by itself again.
+_STANDS_ALONE = """(shared_started IS NULL OR NOT EXISTS (
+    SELECT 1 FROM incidents WHERE subject = 'Group:' || own.peer_group AND started = own.shared_started
+    AND (ended IS NULL OR own.ended IS NOT NULL)))"""
 _IS_OPEN = "subject = ?1 AND +ended IS NULL AND started = coalesce(?2, started)"  # takes a `Key`
 
 
@@ -32,7 +38,12 @@ class Incident(Struct):
     explanation: str
     verdict: Verdict | None
     note: str
+    members: int  # of a shared incident: the hosts that have been part of it
     shared_incident: str | None  # the id of the one that it is part of
+
+    @property
+    def subject(self) -> str:
+        return subject_of(self.host, self.group)
 
 
 class Key(NamedTuple):
@@ -118,36 +129,63 @@ def prune(database: Connection, before: float) -> None:
 
 def find(
     database: Connection,
+    *,
     host: str | None = None,
     group: str | None = None,
     is_open: bool | None = None,
+    shared: bool | None = None,
+    members: bool = True,
+    part_of: Incident | None = None,
     since: float | None = None,
+    until: float | None = None,
+    by_end: bool = False,
     limit: int = 50,
     offset: int = 0,
 ) -> list[Incident]:
-    """Newest first. `since` keeps those that were open at that time or later."""
-    tests = {"subject = ?": host, "peer_group = ?": group, "(ended IS NULL OR ended >= ?)": since}
+    """Newest first. `since` and `until` keep those that were open at some time between them.
+
+    Without `members`, a shared incident stands for its hosts' incidents.
+    """
+    tests = {
+        "subject = ?": host,
+        "peer_group = ?": part_of.group if part_of else group,
+        "shared_started = ?": part_of and part_of.started,
+        "(subject = 'Group:' || peer_group) = ?": shared,
+        "(ended IS NULL OR ended >= ?)": since,
+        "started < ?": until,
+    }
     given = {test: value for test, value in tests.items() if value is not None}
     state = {None: "1", True: "ended IS NULL", False: "+ended IS NOT NULL"}[is_open]
-    where = f"{' AND '.join([state, *given])} ORDER BY started DESC LIMIT ? OFFSET ?"
-    return _select(database, where, *given.values(), limit, offset)
+    where = " AND ".join([state, "1" if members else _STANDS_ALONE, *given])
+    order = "ended DESC" if by_end else "started DESC, rowid DESC"
+    return _select(database, f"{where} ORDER BY {order} LIMIT ? OFFSET ?", *given.values(), limit, offset)
 
 
-def judge(database: Connection, subject: str, at: float | None, verdict: Verdict, note: str) -> Incident | None:
-    """Marks the subject's incident that was open at `at`, or else began nearest to it; with no time, its latest."""
+def named(database: Connection, subject: str, at: float | None) -> Incident | None:
+    """The subject's incident that began at `at`, or was open then, or began nearest to it; with no time, its latest."""
     if at is None:
         found = _select(database, "subject = ? ORDER BY started DESC LIMIT 1", subject)
     else:
         nearest = (
             "subject = ?1 AND ?2 BETWEEN started - ?3 AND max(coalesce(ended, ?2), started + ?3)"
-            " ORDER BY ?2 NOT BETWEEN started - 1 AND coalesce(ended, ?2), abs(started - ?2) LIMIT 1"
+            " ORDER BY ?2 NOT IN (started, cast(started AS INTEGER)),"
+            " ?2 NOT BETWEEN started - 1 AND coalesce(ended, ?2), abs(started - ?2) LIMIT 1"
         )
         found = _select(database, nearest, subject, at, _REPLICA_SKEW)
-    for incident in found:
-        incident.verdict, incident.note = verdict, note or incident.note
-        sql = "UPDATE incidents SET verdict = ?, note = ? WHERE subject = ? AND started = ?"
-        database.execute(sql, (verdict, incident.note, subject, incident.started))
     return found[0] if found else None
+
+
+def judge(
+    database: Connection, subject: str, at: float | None, verdict: Verdict | None, note: str | None
+) -> Incident | None:
+    """With no `note`, the old one stays as long as the verdict does."""
+    if incident := named(database, subject, at):
+        if note is None:
+            note = incident.note if verdict == incident.verdict else ""
+        incident.verdict, incident.note = verdict, note
+        sql = "UPDATE incidents SET verdict = ?, note = ? WHERE subject = ? AND started = ?"
+        database.execute(sql, (verdict, note, subject, incident.started))
+    return incident
 
 
 def labels(database: Connection, since: float) -> Iterator[tuple[str, float, float | None, Verdict | None]]:
@@ -162,8 +200,8 @@ def labels(database: Connection, since: float) -> Iterator[tuple[str, float, flo
 
 def _select(database: Connection, where: str, *values: object) -> list[Incident]:
     found = []
-    for subject, group, started, ended, outcome, critical, *rest, shared_started in database.execute(
-        f"SELECT {_COLUMNS} FROM incidents WHERE {where}", values
+    for subject, group, started, ended, outcome, critical, shared_started, *rest in database.execute(
+        f"SELECT {_COLUMNS} FROM incidents own WHERE {where}", values
     ):
         host = None if subject.startswith(GROUP_PREFIX) else subject
         identity = incident_id(subject, started)

@@ -1,10 +1,11 @@
 """All that `Operations` keeps on the disk, and the chores that keep it current and bounded. Every method blocks."""
 
 import sqlite3
+from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Any
+from typing import TypeVar
 
 from monitord.durations import HOUR
 from monitord.server.extension import Runtime
@@ -13,6 +14,8 @@ from monitord.server.incidents.queries import Incident
 from monitord.server.incidents.tracker import Tracker
 from monitord.server.storage.database import Database, StorageError, Verdict
 from monitord.server.storage.recorder import Recorder
+
+T = TypeVar("T")
 
 
 class Records:
@@ -49,13 +52,13 @@ class Records:
         if self.recorder.folder.exists():  # it may be large, and its files only grow
             (folder / self.recorder.folder.name).symlink_to(self.recorder.folder.absolute())
 
-    def find(self, **filters: Any) -> list[Incident]:
+    def read(self, query: Callable[[Connection], T]) -> T:
         if self.tracker.waiting and not self.database.problem:
             with suppress(StorageError):
                 self._flush_incidents()
-        return self.database.read(lambda connection: queries.find(connection, **filters))
+        return self.database.read(query)
 
-    def judge(self, subject: str, at: float | None, verdict: Verdict, note: str) -> Incident | None:
+    def judge(self, subject: str, at: float | None, verdict: Verdict | None, note: str | None) -> Incident | None:
         self._flush_incidents()
         incident = self.database.write(lambda connection: queries.judge(connection, subject, at, verdict, note))
         with self.database.lock, suppress(StorageError):

@@ -40,15 +40,15 @@ class Tracker:
                 continue  # it ended before the first review, which has closed it
             key = Key(event.host) if event.host else Key(subject_of(None, event.group), started)
             if event.kind == "alert":
-                self._queue(queries.begin, key, event.group, event.time)
+                self.queue(queries.begin, key, event.group, event.time)
                 if 0 <= event.slot < len(self._peaks):
                     self._peaks[event.slot] = 0
             elif event.kind == "critical":
-                self._queue(queries.escalate, key)
+                self.queue(queries.escalate, key)
             elif event.kind in get_args(Ending):
-                self._queue(queries.end, key, event.kind, event.time)
+                self.queue(queries.end, key, event.kind, event.time)
             if event.host and event.kind in ("alert", "folded") and started is not None:
-                self._queue(queries.fold, key, started)
+                self.queue(queries.fold, key, started)
 
     def review(self, engine: Engine, now: float) -> None:
         """Describes the alerts that are new or worse, and catches up after a start, a new file or lost changes."""
@@ -57,7 +57,7 @@ class Tracker:
         self._sizes = {number: size for number, size in self._sizes.items() if number in self._starts}
         if self._in_step_with != self._database.creations and len(self.waiting) < _MOST_WAITING:
             self._in_step_with, self._peaks, self._sizes = self._database.creations, self._peaks[:0], {}
-            self._queue(queries.reconcile, self._open_alerts(engine), now)
+            self.queue(queries.reconcile, self._open_alerts(engine), now)
         if len(self._peaks) < hosts.size:
             self._peaks = np.pad(self._peaks, (0, hosts.size - len(self._peaks)))
         flagged = np.flatnonzero(hosts.alert)
@@ -65,11 +65,11 @@ class Tracker:
         if len(worse := worse[np.argsort(self._peaks[worse], kind="stable")[:_DESCRIBED_AT_ONCE]]):
             self._peaks[worse] = hosts.score[worse]
             for slot, reasons in engine.explain(worse, 3).items():
-                self._queue(queries.describe, Key(hosts.names[slot]), float(hosts.score[slot]), explanation(reasons))
+                self.queue(queries.describe, Key(hosts.names[slot]), float(hosts.score[slot]), explanation(reasons))
         for shared in open_shared:
             if len(shared.slots) > self._sizes.get(shared.number, 0):
                 self._sizes[shared.number] = len(shared.slots)
-                self._queue(queries.describe, _key_of(shared), None, describe_shared(engine, shared))
+                self.queue(queries.describe, _key_of(shared), None, describe_shared(engine, shared))
 
     def flush(self) -> int:
         """Writes what waits and returns how much that was. With nothing, it still tests the database."""
@@ -87,7 +87,8 @@ class Tracker:
                 raise
             return len(changes)
 
-    def _queue(self, change: Callable[..., None], *values: Any) -> None:
+    def queue(self, change: Callable[..., None], *values: Any) -> None:
+        """`change` will be called with a connection and `values`."""
         if len(self.waiting) < _MOST_WAITING:
             self.waiting.append((change, values))
         else:

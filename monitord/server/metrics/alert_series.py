@@ -1,7 +1,7 @@
 """The series that only some hosts have, and those of groups: states, alerts and the words for them."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from prometheus_client.utils import floatToGoString
 from monitord.detect.arrays import Ints, State
 from monitord.detect.engine import Engine
 from monitord.detect.views import NOT_JUDGED, Reason, SharedIncident, Status
-from monitord.durations import MINUTE
+from monitord.durations import HOUR, MINUTE
 from monitord.server.incidents.shared import describe_shared, leading_title, shared_id, worst_first
 from monitord.server.metrics.host_series import heading, label_text
 from monitord.units import explanation, format_time
@@ -42,8 +42,8 @@ class _Wording(NamedTuple):
 
 
 class AlertSeries:
-    def __init__(self, host_labels: Callable[[int], bytes]) -> None:
-        self._host_labels = host_labels
+    def __init__(self, host_labels: Callable[[int], bytes], labels_of: Callable[[str], Mapping[str, str]]) -> None:
+        self._host_labels, self._labels_of = host_labels, labels_of
         self._wordings: dict[str, _Wording] = {}
         self._previous: dict[str, _Wording] = {}
 
@@ -93,7 +93,8 @@ class AlertSeries:
         def series(slot: int, alert: str, since: float, text: str) -> tuple[str, float]:
             page = f"{links.url}/{host_page(hosts.names[slot])}"
             subject = {"host": hosts.names[slot], "group": hosts.groups[slot], "alert": alert}
-            return _info(subject, since, text, links._replace(url=page))
+            own = _own_links(engine, hosts.names[slot], hosts.groups[slot], self._labels_of(hosts.names[slot]), since)
+            return _info(subject | own, since, text, links._replace(url=page))
 
         for slot, found in reasons.items():
             key = f"host {hosts.names[slot]}"
@@ -117,7 +118,9 @@ class AlertSeries:
                 links._replace(url=f"{links.url}/{page}")
                 for page in (incident_page(subject["incident"]), group_page(shared.group))
             )
-            details.append(_info(subject, shared.since, text, own))
+            details.append(
+                _info(subject | _own_links(engine, None, shared.group, {}, shared.since), shared.since, text, own)
+            )
             worst.setdefault(shared.group, _info({"group": shared.group}, shared.since, text, group))
         yield _family("monitord_shared_incident_hosts", "The flagged members of an open shared incident.", sizes)
         yield _family("monitord_shared_incident_critical", "For an open shared incident, 1 if it should page.", levels)
@@ -148,6 +151,12 @@ def _counts(engine: Engine) -> Iterator[tuple[str, float]]:
     for name, group in engine.groups.items():
         labels, own = label_text({"group": name}), counts[group.number]
         yield from ((labels + label, own[state]) for label, state in states)
+
+
+def _own_links(engine: Engine, host: str | None, group: str, labels: Mapping[str, str], since: float) -> dict[str, str]:
+    """The label with users' links, if there are any. Their span is fixed, since each new text is a new series."""
+    links = engine.config.operations.links_for(host, group, labels, since, since + HOUR) if math.isfinite(since) else []
+    return {"links": " | ".join(f"{link.title}: {link.url}" for link in links)} if links else {}
 
 
 def _info(subject: dict[str, str], since: float, text: str, links: Links) -> tuple[str, float]:

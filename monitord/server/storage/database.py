@@ -46,7 +46,17 @@ _MEMBERSHIP = (
         AND own.started BETWEEN started - 60 AND coalesce(ended, 9e99))
     WHERE subject NOT GLOB 'Group:*'""",
 )
-_MIGRATIONS = (_FIRST_SCHEMA, _MEMBERSHIP)  # by the version that they start from
+_CURVES = (
+    "CREATE INDEX incidents_by_shared ON incidents (peer_group, shared_started, started)",
+    """CREATE TABLE curves (
+        subject TEXT NOT NULL, started REAL NOT NULL,  -- the incident's
+        name TEXT NOT NULL, title TEXT NOT NULL, unit TEXT NOT NULL, points BLOB NOT NULL,
+        UNIQUE (subject, started, name))""",
+    """CREATE TRIGGER drop_curves AFTER DELETE ON incidents BEGIN
+        DELETE FROM curves WHERE subject = old.subject AND started = old.started;
+    END""",
+)
+_MIGRATIONS = (_FIRST_SCHEMA, _MEMBERSHIP, _CURVES)  # by the version that they start from
 VERSION = len(_MIGRATIONS)
 _WRITE_WAIT, _READ_WAIT = 2.0, 0.5
 

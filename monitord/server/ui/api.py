@@ -1,7 +1,8 @@
 """The JSON API."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
@@ -18,6 +19,7 @@ from monitord.server.incidents.queries import Incident
 from monitord.server.incidents.records import Records
 from monitord.server.storage.database import StorageError, Verdict
 from monitord.server.ui import fleet, host
+from monitord.server.ui.ordering import Sort, in_order
 from monitord.server.ui.views import Detail, Fleet
 from monitord.units import GROUP_PREFIX
 
@@ -27,6 +29,7 @@ IncidentId = Annotated[str, Meta(min_length=1, max_length=400)]
 Text = Annotated[str, Meta(max_length=1000)]
 Limit = Annotated[int, Meta(ge=0, le=10_000)]
 Offset = Annotated[int, Meta(ge=0, le=10_000_000)]
+Time = Annotated[float, Meta(ge=0, le=1e11)]
 
 LONGEST_MAINTENANCE = 90 * DAY
 _LARGEST_BODY = 16_384
@@ -41,6 +44,7 @@ class FleetQuery(Form):
     group: Name | None = None
     search: Annotated[str, Meta(max_length=300)] = ""
     state: Literal["critical", "anomalous", "silent", "learning", "maintenance", "settling", "normal"] | None = None
+    sort: Sort = "worst"
     limit: Limit = 50
     offset: Offset = 0
 
@@ -53,7 +57,11 @@ class IncidentQuery(Form):
     host: Name | None = None
     group: Name | None = None
     open: bool | None = None
-    since: Annotated[float, Meta(ge=0, le=1e11)] | None = None
+    shared: bool | None = None
+    members: bool = True
+    part_of: IncidentId | None = None
+    since: Time | None = None
+    until: Time | None = None
     limit: Limit = 50
     offset: Offset = 0
 
@@ -75,8 +83,9 @@ class MaintenanceForm(TargetForm, kw_only=True):
 
 class VerdictForm(Form):
     incident: IncidentId
-    verdict: Verdict
-    note: Text = ""
+    verdict: Verdict | None
+    note: Text | None = None
+    accept: bool = False
 
 
 class Api:
@@ -106,26 +115,43 @@ class Api:
     def detail(self, engine: Engine, name: str) -> Detail:
         return host.detail(self.daemon, engine, self.host_name(name), self.actions.windows())
 
-    async def incidents(self, query: IncidentQuery) -> list[Incident]:
-        filters = msgspec.structs.asdict(query) | {"host": query.host and self.host_name(query.host)}
-        return await asyncio.to_thread(self.records.find, is_open=filters.pop("open"), **filters)
+    async def incidents(self, query: IncidentQuery, by_end: bool = False) -> list[Incident]:
+        filters: dict[str, Any] = msgspec.structs.asdict(query)
+        filters |= {
+            "host": query.host and self.host_name(query.host),
+            "part_of": query.part_of and await self.incident(query.part_of),
+        }
+        find = partial(queries.find, is_open=filters.pop("open"), by_end=by_end, **filters)
+        return await asyncio.to_thread(self.records.read, find)
+
+    async def incident(self, identity: str) -> Incident:
+        subject, at = queries.parse_id(identity)
+        if not subject.startswith(GROUP_PREFIX):
+            subject = self.host_name(subject)
+        if incident := await asyncio.to_thread(self.records.read, partial(queries.named, subject=subject, at=at)):
+            return incident
+        raise NotFoundError(f"there is no incident {identity}")
 
     async def _status(self, request: web.Request) -> dict[str, Any]:
-        query = read_query(request, FleetQuery)
+        query = read_query(request.query, FleetQuery)
 
         def look(engine: Engine) -> Fleet:
             slots = fleet.in_state(engine, fleet.select(engine, query.group, query.search), query.state)
-            return fleet.overview(self.daemon, engine, slots, query.limit, query.offset, most_groups=query.limit)
+            view = fleet.overview(self.daemon, engine, slots, most_groups=query.limit)
+            shown = in_order(engine, slots, query.sort)[query.offset : query.offset + query.limit]
+            view.hosts = fleet.host_views(self.daemon, engine, shown)
+            return view
 
         return msgspec.structs.asdict(await self.daemon.call(look)) | {"problems": self.records.problems()}
 
     async def _host(self, request: web.Request) -> dict[str, Any]:
-        name = read_query(request, HostQuery).name
+        name = read_query(request.query, HostQuery).name
         detail = await self.daemon.call(lambda engine: self.detail(engine, name))
         return {"time": self.daemon.now()} | msgspec.structs.asdict(detail)
 
     async def _incidents(self, request: web.Request) -> dict[str, Any]:
-        return {"time": self.daemon.now(), "incidents": await self.incidents(read_query(request, IncidentQuery))}
+        query = read_query(request.query, IncidentQuery)
+        return {"time": self.daemon.now(), "incidents": await self.incidents(query)}
 
     async def _windows(self, request: web.Request) -> dict[str, Any]:
         return {"time": self.daemon.now(), "maintenance": self.actions.windows()}
@@ -156,13 +182,15 @@ class Api:
 
     async def _verdict(self, request: web.Request) -> Incident:
         form = await _read_body(request, VerdictForm)
-        subject, at = queries.parse_id(form.incident)
-        if not subject.startswith(GROUP_PREFIX):
-            subject = self.host_name(subject)
-        incident = await asyncio.to_thread(self.records.judge, subject, at, form.verdict, form.note)
-        if incident is None:
-            raise NotFoundError(f"there is no incident {form.incident}")
-        return incident
+        incident = await self.incident(form.incident)
+        if form.accept and form.verdict != "false":
+            raise UserError("only a false incident can be taken as normal")
+        if form.accept and incident.outcome != "accepted":  # so that the request can be repeated
+            if incident.ended is not None:
+                raise UserError(f"{incident.id} has ended, so there is nothing to take as normal")
+            await self.actions.take("accept", Target(incident.host) if incident.host else Target(incident=incident.id))
+        judge = partial(self.records.judge, incident.subject, incident.started, form.verdict, form.note)
+        return await asyncio.to_thread(judge) or incident
 
     def _target(self, form: TargetForm) -> Target:
         if not (form.host or form.pattern or form.group) or (form.host and form.pattern):
@@ -170,9 +198,9 @@ class Api:
         return Target(form.host and self.host_name(form.host), form.pattern and form.pattern.lower(), form.group)
 
 
-def read_query(request: web.Request, kind: type[T]) -> T:
+def read_query(query: Mapping[str, str], kind: type[T]) -> T:
     try:
-        return msgspec.convert({key: value for key, value in request.query.items() if value}, kind, strict=False)
+        return msgspec.convert({key: value for key, value in query.items() if value}, kind, strict=False)
     except msgspec.ValidationError as error:
         raise UserError(f"bad query: {error}") from None
 

@@ -8,25 +8,15 @@ import numpy as np
 
 from monitord.detect.arrays import Floats, Ints
 from monitord.detect.engine import Engine
-from monitord.durations import MINUTE
-from monitord.features import Feature
+from monitord.durations import DAY, MINUTE
+from monitord.server.incidents.curves import Curve
 from monitord.server.ui.history import LOG_EPSILON, LOG_P, SCORE, ChartHistory, Points
-from monitord.server.ui.views import Detail
 from monitord.web.figures import Figure, Span, band_figure, dates, line, time_layout
 
 SPARK_SPAN = 45 * MINUTE
 SPARK_WIDTH, SPARK_HEIGHT = 140, 36
 _MOST_PEERS = 100
-
-
-class HostHistory(NamedTuple):
-    """Copied out of the engine's thread. The series are those of `features`."""
-
-    features: Sequence[Feature]
-    samples: Points
-    peers: Floats  # [T, features], the median of the host's present peers
-    bands: Points
-    last_seen: float
+_NO_SERIES: Ints = np.zeros(0, np.intp)
 
 
 class Spark(NamedTuple):
@@ -34,55 +24,76 @@ class Spark(NamedTuple):
     threshold: float  # its height
 
 
-def host_history(engine: Engine, history: ChartHistory, detail: Detail, since: float) -> HostHistory:
-    series, slot = engine.series, engine.hosts.slots[detail.host.host]
+def read_levels(engine: Engine, history: ChartHistory, slot: int, since: float) -> Points:
+    return history.read_samples(engine, slot, _NO_SERIES, since)
+
+
+def read_curves(
+    engine: Engine, history: ChartHistory, slot: int, names: Sequence[str], since: float, relearnt: Sequence[float] = ()
+) -> list[Curve]:
+    """Those of `names` that the host has. `relearnt` are the times at which it took on a new normal."""
+    series = engine.series
     by_name = {series.names[series.name[own]]: own for own in series.of(slot).tolist()}
-    ids = np.array([by_name[reading.name] for reading in detail.features], np.intp)
-    samples = history.read_samples(engine, np.array([slot]), ids, since)
-    theirs = np.concatenate([ids[:0], *map(series.of, _peer_slots(engine, detail).tolist())])
-    values = history.read_samples(engine, ids[:0], theirs, since).series[:, 0]
-    peers = np.full((len(samples.times), len(ids)), np.nan)
-    for index, name in enumerate(series.name[ids].tolist()):
-        same = values[:, series.name[theirs] == name]
-        if (known := ~np.isnan(same).all(axis=1)).any():
-            peers[known, index] = np.nanmedian(same[known], axis=1)
-    features, bands = [series.feature(own) for own in ids.tolist()], history.read_bands(engine, slot, ids)
-    return HostHistory(features, samples, peers, bands, float(engine.hosts.last_seen[slot]))
+    ids = np.array([by_name[name] for name in names if name in by_name], np.intp)
+    theirs = np.concatenate([_NO_SERIES, *map(series.of, _peer_slots(engine, slot).tolist())])
+    theirs = theirs[np.isin(series.name[theirs], series.name[ids])]
+    times, _, values = history.read_samples(engine, slot, np.concatenate([ids, theirs]), since)
+    edges = _bands_at(times, history.read_bands(engine, slot, ids), engine, ids, relearnt)
+    curves = []
+    for index, own in enumerate(ids.tolist()):
+        same = values[:, 0, len(ids) :][:, series.name[theirs] == series.name[own]]
+        peers, known = np.full(len(times), np.nan), ~np.isnan(same).all(axis=1)
+        if known.any():
+            peers[known] = np.nanmedian(same[known], axis=1)
+        feature, points = series.feature(own), np.stack([times, values[:, 0, index], *edges[..., index].T, peers])
+        curves.append(Curve(feature.name, feature.title, feature.unit, points))
+    return curves
 
 
-def _peer_slots(engine: Engine, detail: Detail) -> Ints:
-    slots: Ints = np.array([engine.hosts.slots[peer.host] for peer in detail.peers.hosts], np.intp)
-    if detail.peers.basis == "group":
-        slots = engine.groups[detail.host.group].slots
-    return slots[:: 1 + len(slots) // _MOST_PEERS]
+def _peer_slots(engine: Engine, slot: int) -> Ints:
+    peers = engine.peers(slot)
+    slots: Ints = np.array([engine.hosts.slots[peer.host] for peer in peers.hosts], np.intp)
+    if peers.basis == "group":
+        slots = engine.groups[engine.hosts.groups[slot]].slots
+    return np.setdiff1d(slots[:: 1 + len(slots) // _MOST_PEERS], [slot])
 
 
-def host_figures(detail: Detail, past: HostHistory, alerts: Sequence[Span], since: float, now: float) -> list[Figure]:
-    """The score, log p(x) against log ε, and each feature. The last point is the latest sample."""
-    host, readings = detail.host, detail.features
-    times, levels, values, peers = past.samples.times, past.samples.hosts[..., 0], past.samples.series[:, 0], past.peers
-    band_times, _, edges = past.bands
-    if past.last_seen >= max(since, times[-1] if len(times) else since):
-        times, band_times = np.append(times, past.last_seen), np.append(band_times, past.last_seen)
-        levels = np.vstack([levels, [host.score, host.log_p, host.log_epsilon]])
-        values = np.vstack([values, [reading.value for reading in readings]])
-        peers = np.vstack([peers, [reading.peers for reading in readings]])
-        edges = np.vstack([edges, [[[one.low for one in readings], [one.high for one in readings]]]])
-    x = dates(times)
-    figures = [_score_figure(x, levels[:, SCORE], alerts), _log_p_figure(x, levels, alerts)]
-    for index, feature in enumerate(past.features):
-        low, high = (np.interp(times, band_times, e) if len(e) else times * np.nan for e in edges[..., index].T)
-        theirs = () if np.isnan(peers[:, index]).all() else peers[:, index]
-        figures.append(band_figure(feature, times, values[:, index], low, high, peers=theirs, alerts=alerts))
-    start = min(times[0] if len(times) else since, now - 6 * MINUTE)
-    for figure in figures:
-        figure["layout"]["xaxis"] |= {
-            "range": dates([start, now + (now - start) / 100]),
-            "nticks": 6,
-            "tickformat": "%H:%M",
-        }
-        figure["layout"]["margin"] = {"l": 64, "r": 8, "t": 8, "b": 24}
-    return figures
+def _bands_at(times: Floats, bands: Points, engine: Engine, ids: Ints, relearnt: Sequence[float]) -> Floats:
+    """[T, 2, ids]. A band holds until the next was taken, or until a new normal came. The last is the present one."""
+    expected = engine.expected(ids)
+    now = np.stack([expected.low, expected.high])[None]
+    edges: Floats = np.concatenate([now * np.nan, bands.series, now])
+    starts = np.append(bands.times, times[-1:])
+    for time in relearnt:
+        if (after := np.searchsorted(starts, time)) and after < len(starts):
+            starts[after] = time
+    places = np.searchsorted(starts, times + 0.01, "right")
+    places[-1:] = len(edges) - 1
+    return edges[places]
+
+
+def curve_figure(curve: Curve, alerts: Sequence[Span], since: float, until: float) -> Figure:
+    times, values, low, high, peers = curve.points[:, (curve.points[0] >= since) & (curve.points[0] <= until)]
+    theirs = () if np.isnan(peers).all() else peers
+    figure = band_figure(curve.feature, times, values, low, high, peers=theirs, alerts=alerts)
+    return _spanning(figure, times, since, until)
+
+
+def level_figures(levels: Points, alerts: Sequence[Span], since: float, until: float) -> list[Figure]:
+    """The score, and log p(x) against log ε."""
+    x = dates(levels.times)
+    figures = _score_figure(x, levels.hosts[:, SCORE], alerts), _log_p_figure(x, levels.hosts, alerts)
+    return [_spanning(figure, levels.times, since, until) for figure in figures]
+
+
+def _spanning(figure: Figure, times: Floats, since: float, until: float) -> Figure:
+    start = min(times[0] if len(times) else since, until - 6 * MINUTE)
+    axis = {"range": dates([start, until + (until - start) / 100]), "nticks": 6}
+    figure["layout"]["xaxis"] |= axis | {"tickformat": "%H:%M" if until - start < 3 * DAY else "%b %-d"}
+    if DAY < until - start < 3 * DAY:
+        figure["layout"]["xaxis"] |= {"tickformat": "%a %H:%M", "nticks": 4}
+    figure["layout"]["margin"] = {"l": 64, "r": 8, "t": 8, "b": 24}
+    return figure
 
 
 def _score_figure(x: Sequence[str], scores: Floats, alerts: Sequence[Span]) -> Figure:
@@ -105,9 +116,8 @@ def _log_p_figure(x: Sequence[str], levels: Floats, alerts: Sequence[Span]) -> F
 
 def spark(engine: Engine, history: ChartHistory, name: str, now: float) -> Spark:
     """The recent score as an SVG path."""
-    hosts, slot = engine.hosts, engine.hosts.slots[name]
-    times, levels, _ = history.read_samples(engine, np.array([slot]), np.zeros(0, np.intp), now - SPARK_SPAN)
-    times, scores = np.append(times, hosts.last_seen[slot]), np.append(levels[:, SCORE, 0], hosts.score[slot])
+    times, levels, _ = read_levels(engine, history, engine.hosts.slots[name], now - SPARK_SPAN)
+    scores = levels[:, SCORE]
     heights = np.log1p(np.clip(scores, 0, 1e12))
     top = np.fmax.reduce(heights, initial=math.log1p(1.5))
     xs = SPARK_WIDTH - 2 - (now - times) / SPARK_SPAN * (SPARK_WIDTH - 4)

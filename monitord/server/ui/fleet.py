@@ -13,7 +13,7 @@ from monitord.detect.views import NOT_JUDGED, SharedIncident, Status
 from monitord.server.extension import Runtime
 from monitord.server.incidents.actions import NotFoundError
 from monitord.server.incidents.shared import describe_shared, first_members, shared_id, worst_first
-from monitord.server.ui.views import Fleet, GroupSummary, Host, SharedSummary
+from monitord.server.ui.views import Fleet, GroupSummary, Host, SharedSummary, Silence
 from monitord.units import describe_leading, incident_id
 
 STATES: dict[int, str] = {status: status.name.lower() for status in Status if status != Status.UNUSED}
@@ -22,6 +22,7 @@ _RANK = np.array([_RANKS.get(status, 0) for status in Status], np.float64)
 _STALL_GRACE = 30.0
 _SHARED_SHOWN = 100
 _MEMBERS_NAMED = 20
+_SILENT_TOGETHER = 6
 
 
 def severity(engine: Engine) -> Floats:
@@ -33,12 +34,12 @@ def severity(engine: Engine) -> Floats:
     return worst_first
 
 
-def worst(slots: Ints, severities: Floats, limit: int, offset: int = 0) -> Ints:
+def worst(slots: Ints, severities: Floats, limit: int) -> Ints:
     keys = -severities[slots]
-    if 0 < offset + limit < len(slots):
-        near = keys <= np.partition(keys, offset + limit - 1)[offset + limit - 1]
+    if 0 < limit < len(slots):
+        near = keys <= np.partition(keys, limit - 1)[limit - 1]
         slots, keys = slots[near], keys[near]
-    return slots[np.argsort(keys, kind="stable")[offset : offset + limit]]
+    return slots[np.argsort(keys, kind="stable")[:limit]]
 
 
 def members(engine: Engine, group: str) -> Ints:
@@ -48,7 +49,7 @@ def members(engine: Engine, group: str) -> Ints:
 
 
 def select(engine: Engine, group: str | None = None, search: str = "") -> Ints:
-    """`search` is part of a host's or its group's name, or a pattern for the host's."""
+    """`search` is part of a host's or its group's name, or a pattern for either."""
     slots = np.flatnonzero(engine.hosts.status) if group is None else members(engine, group)
     return slots[_matching(engine, search)[slots]] if search.strip() else slots
 
@@ -63,13 +64,14 @@ def in_state(engine: Engine, slots: Ints, state: str | None) -> Ints:
 def _matching(engine: Engine, search: str) -> Bools:
     hosts, text = engine.hosts, search.strip().lower()
     found = np.zeros(hosts.size, np.bool_)
-    if "*" in text or "?" in text:
-        matches = re.compile(translate(text)).match
-        found[[slot for slot, name in enumerate(hosts.names) if matches(name)]] = True
-        return found
-    found[[slot for slot, name in enumerate(hosts.names) if text in name]] = True
+    pattern = re.compile(translate(text)) if set(text) & set("*?[") else None
+
+    def matches(name: str) -> bool:
+        return text in name or bool(pattern and pattern.match(name))
+
+    found[[slot for slot, name in enumerate(hosts.names) if matches(name)]] = True
     for name, group in engine.groups.items():
-        if text in name.lower():
+        if matches(name.lower()):
             found[group.slots] = True
     with suppress(KeyError, ValueError):  # as pasted from an alert, with a port or a domain
         found[hosts.slots[engine.config.hosts.normalise(text)]] = True
@@ -92,6 +94,7 @@ def host_views(daemon: Runtime, engine: Engine, slots: Ints) -> list[Host]:
                 state=STATES[status],
                 anomalous=flagged,
                 critical=bool(hosts.critical[slot]),
+                recovering=flagged and current and bool(hosts.score[slot] < 1),
                 score=float(hosts.score[slot]) if current else math.nan,
                 log_p=float(hosts.log_p[slot]) if current else math.nan,
                 log_epsilon=float(hosts.log_epsilon[slot]) if current else math.nan,
@@ -122,8 +125,8 @@ def shared_summary(engine: Engine, shared: SharedIncident) -> SharedSummary:
     )
 
 
-def overview(daemon: Runtime, engine: Engine, slots: Ints, limit: int, offset: int, most_groups: int) -> Fleet:
-    """Counts, groups and shared incidents are those of `slots`."""
+def overview(daemon: Runtime, engine: Engine, slots: Ints, most_groups: int) -> Fleet:
+    """Counts, groups and shared incidents are those of `slots`. It lists no hosts."""
     hosts, severities = engine.hosts, severity(engine)
     numbered = {group.number: group.name for group in engine.groups.values()}
     numbers, size = hosts.group_number[slots].astype(np.intp), max(numbered, default=0) + 1
@@ -147,7 +150,7 @@ def overview(daemon: Runtime, engine: Engine, slots: Ints, limit: int, offset: i
     return Fleet(
         time=daemon.now(),
         scored_until=engine.closed_until,
-        stalled=daemon.now() - (engine.closed_until or math.inf) > 3 * engine.config.interval + _STALL_GRACE,
+        stalled=is_stalled(engine, daemon.now()),
         interval=float(daemon.config.interval),
         banner=engine.config.operations.banner,
         size=len(slots),
@@ -155,8 +158,28 @@ def overview(daemon: Runtime, engine: Engine, slots: Ints, limit: int, offset: i
         group_events=[shared_summary(engine, one) for one in shared[:_SHARED_SHOWN]],
         groups=groups,
         group_count=len(present),
-        hosts=host_views(daemon, engine, worst(slots, severities, limit, offset)),
+        hosts=[],
     )
+
+
+def is_stalled(engine: Engine, now: float) -> bool:
+    return now - (engine.closed_until or math.inf) > 3 * engine.config.interval + _STALL_GRACE
+
+
+def silences(engine: Engine) -> tuple[list[Silence], Ints]:
+    """The groups of which several hosts, or all, are silent, largest first; and the silent hosts of the others."""
+    hosts = engine.hosts
+    silent = np.flatnonzero(hosts.status == Status.SILENT)
+    found, alone = [], [silent[:0]]
+    for name in {hosts.groups[slot] for slot in silent.tolist()}:
+        members = engine.groups[name].slots
+        slots = members[hosts.status[members] == Status.SILENT]
+        if len(slots) > 1 and len(slots) >= min(len(members), _SILENT_TOGETHER):
+            heard = hosts.last_heard[slots]
+            found.append(Silence(name, len(slots), len(members), float(heard.min()), float(heard.max())))
+        else:
+            alone.append(slots[~hosts.alert[slots]])  # a flagged one has its incident's card
+    return sorted(found, key=lambda one: (-one.count, one.group)), np.concatenate(alone)
 
 
 def _worst_score(engine: Engine, slots: Ints) -> float:

@@ -1,18 +1,23 @@
 """Reads one host out of the engine, on its thread."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 import numpy as np
 
+from monitord.config.operations import Link
 from monitord.detect.engine import Engine
+from monitord.detect.views import Reason
+from monitord.features import BASIC_FEATURES
 from monitord.server.extension import Runtime
 from monitord.server.incidents.actions import NotFoundError, Window
 from monitord.server.ui.fleet import host_views, shared_summary
-from monitord.server.ui.views import Detail, Neighbour, PeerLikeness, PeerList, Reading
+from monitord.server.ui.views import Detail, Host, Neighbour, PeerLikeness, PeerList, Reading
 
 _NEIGHBOURS = 5
 _SUGGESTED_FROM = 2000
+_ABSENT_WHEN_IDLE = {"cpu_network_ratio", "disk_latency_seconds"}
 
 
 def slot_of(engine: Engine, name: str) -> int:
@@ -26,13 +31,7 @@ def slot_of(engine: Engine, name: str) -> int:
 
 def detail(daemon: Runtime, engine: Engine, name: str, windows: Sequence[Window]) -> Detail:
     slot = slot_of(engine, name)
-    hosts, peers, slots = engine.hosts, engine.peers(slot), np.array([slot])
-    own = {engine.series.names[name] for name in engine.series.name[engine.series.of(slot)].tolist()}
-    readings = [
-        Reading(reason.feature.name, reason.feature.title, reason.feature.unit, *reason[1:])
-        for reason in engine.explain(slots)[slot]
-        if reason.feature.name in own and not (np.isnan(reason.value) and np.isnan(reason.usual))
-    ]
+    hosts, peers = engine.hosts, engine.peers(slot)
     nearest = {hosts.slots[peer.host]: 1 - float(peer.likeness) for peer in peers.hosts}
     if peers.basis == "group":
         nearest = _nearest(engine, slot)
@@ -41,12 +40,38 @@ def detail(daemon: Runtime, engine: Engine, name: str, windows: Sequence[Window]
     return Detail(
         host=views[0],
         model=engine.groups[hosts.groups[slot]].settings.model,
-        features=readings,
+        features=_readings(engine, slot),
+        lacking=_lacking(engine, slot, nearest),
         peers=PeerList(peers.basis, [PeerLikeness(peer.host, float(peer.likeness)) for peer in peers.hosts]),
         similar=[Neighbour(*pair) for pair in zip(views[1:], nearest.values(), strict=True)],
         group_event=next(shared, None),
         maintenance=[window for window in windows if window.target.covers(engine, name)],
+        links=_links(daemon, views[0]),
     )
+
+
+def _lacking(engine: Engine, slot: int, peers: Iterable[int]) -> list[str]:
+    theirs = frozenset[str]().union(*map(engine.series.reported, peers))
+    return sorted(theirs.intersection(BASIC_FEATURES) - engine.series.reported(slot) - _ABSENT_WHEN_IDLE)
+
+
+def _links(daemon: Runtime, host: Host) -> list[Link]:
+    now = daemon.now()
+    start = host.since if host.anomalous else host.last_heard
+    return daemon.config.operations.links_for(host.host, host.group, host.labels, start, now)
+
+
+def _readings(engine: Engine, slot: int) -> list[Reading]:
+    """The leading one first, and last those that are no part of the score."""
+    series, ids = engine.series, engine.series.of(slot)
+    numbers = zip(map(series.feature, ids.tolist()), series.latest[ids].tolist(), strict=True)
+    own = {one.name: Reason(one, 0, value, math.nan, math.nan, math.nan, math.nan) for one, value in numbers}
+    explained = {one.feature.name: one for one in engine.explain(np.array([slot]))[slot] if one.feature.name in own}
+    return [
+        Reading(one.feature.name, one.feature.title, one.feature.unit, *one[1:], one.feature.modelled)
+        for one in (*explained.values(), *(own[name] for name in own if name not in explained))
+        if one.feature.enabled and not (math.isnan(one.value) and math.isnan(one.usual))
+    ]
 
 
 def _nearest(engine: Engine, slot: int) -> dict[int, float]:

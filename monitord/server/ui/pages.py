@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from aiohttp import web
@@ -14,53 +14,55 @@ from monitord.detect.views import Status
 from monitord.durations import HOUR
 from monitord.errors import UserError
 from monitord.server.extension import Route
-from monitord.server.incidents.actions import NotFoundError, members_of
-from monitord.server.incidents.queries import Incident, parse_id
-from monitord.server.incidents.shared import shared_id
+from monitord.server.incidents.actions import NotFoundError
+from monitord.server.incidents.curves import Curve
+from monitord.server.incidents.queries import Incident
 from monitord.server.storage.database import StorageError
 from monitord.server.ui import charts, fleet
-from monitord.server.ui.api import Api, FleetQuery, HostQuery, IncidentId, IncidentQuery, read_query, status_of
-from monitord.server.ui.history import SPAN, ChartHistory
-from monitord.server.ui.rendering import RUNBOOK_POLICY, html_response, link, render, serve_static
-from monitord.server.ui.views import Fleet
-from monitord.units import GROUP_PREFIX
+from monitord.server.ui.api import Api, FleetQuery, HostQuery, IncidentQuery, Name, status_of
+from monitord.server.ui.history import SPAN, ChartHistory, Points
+from monitord.server.ui.incident_pages import IncidentPages, relearnt_at
+from monitord.server.ui.ordering import Orders
+from monitord.server.ui.rendering import RUNBOOK_POLICY, Context, html_response, link, page_query, render, serve_static
+from monitord.server.ui.views import Detail
 from monitord.web import assets
-
-Context = dict[str, Any]
 
 _SHOWN = 20
 _GROUPS_SHOWN = 24
 _CELLS = 90
 _WORST_OF_GROUP = 3
 _NEAR_THRESHOLD = 0.7
+_CHARTED = 12  # series on a host's page; a table has them all
 
 
 class HostPageQuery(HostQuery):
-    hours: Annotated[float, Meta(ge=0.1, le=SPAN / HOUR)] = SPAN / HOUR
+    hours: Annotated[float, Meta(ge=0.1, le=SPAN / HOUR)] = 6
+    series: Annotated[str, Meta(max_length=2000)] = ""  # one to chart first
 
 
-class GroupPageQuery(FleetQuery, kw_only=True):
-    name: Annotated[str, Meta(min_length=1, max_length=300)]
+class ListQuery(FleetQuery):
+    order: Annotated[str, Meta(max_length=20)] = ""
 
 
-class SharedPageQuery(FleetQuery, kw_only=True):
-    id: IncidentId
+class GroupPageQuery(ListQuery, kw_only=True):
+    name: Name
 
 
 class Pages:
     def __init__(self, api: Api) -> None:
         self.warming_up = True
         self.history = ChartHistory()
-        self._api, self._daemon = api, api.daemon
+        self._api, self._daemon, self._orders = api, api.daemon, Orders()
+        self._incidents = IncidentPages(api, lambda: self.history)
 
     def routes(self) -> list[Route]:
         pages = {
             "/": ("fleet.html", self._fleet),
             "/hosts": ("hosts.html", self._hosts),
             "/group": ("hosts.html", self._group),
-            "/incident": ("hosts.html", self._shared),
             "/host": ("host.html", self._host),
-            "/incidents": ("incidents.html", self._incidents),
+            "/incident": ("incident.html", self._incidents.one),
+            "/incidents": ("incidents.html", self._incidents.all),
         }
         return [
             *(self._route(path, *page) for path, page in pages.items()),
@@ -70,9 +72,16 @@ class Pages:
 
     def _route(self, path: str, template: str, gather: Callable[[web.Request], Awaitable[Context]]) -> Route:
         async def respond(request: web.Request) -> web.Response:
-            config = self._daemon.config
+            config, now = self._daemon.config, self._daemon.now()
+            scored_until, stalled = await self._daemon.call(
+                lambda engine: (engine.closed_until, fleet.is_stalled(engine, now))
+            )
             common = {
-                "now": self._daemon.now(),
+                "now": now,
+                "scored_until": scored_until,
+                "stalled": stalled and not self.warming_up,
+                # A proxy may serve the first page without the prefix's last slash, which would misdirect its links.
+                "base": config.server.path_prefix if path == "/" else "",
                 "admin": self._daemon.allows(request, "admin"),
                 "banner": config.operations.banner,
                 "runbook": config.server.runbook_url or "runbook",
@@ -83,7 +92,7 @@ class Pages:
             }
             try:
                 return await render(template, common | await gather(request))
-            except (UserError, NotFoundError) as error:
+            except (UserError, NotFoundError, StorageError) as error:
                 return await render("error.html", common | {"error": str(error)}, status_of(error))
 
         return Route("GET", path, respond, "read")
@@ -91,17 +100,18 @@ class Pages:
     async def _fleet(self, request: web.Request) -> Context:
         def look(engine: Engine) -> Context:
             hosts, severities = engine.hosts, fleet.severity(engine)
-            view = fleet.overview(self._daemon, engine, fleet.select(engine), 0, 0, _GROUPS_SHOWN)
+            view = fleet.overview(self._daemon, engine, fleet.select(engine), _GROUPS_SHOWN)
             apart = hosts.alert & ~hosts.folded  # a shared incident's card stands for its members
-            silent = np.flatnonzero((hosts.status == Status.SILENT) & ~hosts.alert)
+            silences, silent = fleet.silences(engine)
             flagged = fleet.host_views(self._daemon, engine, fleet.worst(np.flatnonzero(apart), severities, _SHOWN))
             return {
                 "fleet": view,
                 "flagged": flagged,
-                "flagged_count": int(hosts.alert.sum()),
+                "troubled": int((hosts.alert | (hosts.status == Status.SILENT)).sum()),
                 "more_flagged": int(apart.sum()) - len(flagged),
                 "silent": fleet.host_views(self._daemon, engine, fleet.worst(silent, hosts.last_heard, _SHOWN)),
-                "silent_count": len(silent),
+                "silences": silences[:_SHOWN],
+                "more_silent": max(len(silent) - _SHOWN, 0) + sum(one.count for one in silences[_SHOWN:]),
                 "sparks": {host.host: charts.spark(engine, self.history, host.host, view.time) for host in flagged},
                 "maps": {
                     group.group: self._map(engine, fleet.members(engine, group.group), severities)
@@ -110,8 +120,8 @@ class Pages:
             }
 
         context = await self._daemon.call(look)
-        ended = await self._past_incidents(IncidentQuery(open=False, limit=5))
-        return context | {"windows": self._api.actions.windows(), "incidents": ended}
+        ended = await self._incidents.rows(IncidentQuery(open=False, members=False, limit=5), by_end=True)
+        return context | ended | {"windows": self._api.actions.windows(), "address": self._daemon.external_url}
 
     def _map(self, engine: Engine, slots: Ints, severities: Floats) -> Context:
         """A cell for each of a group's worst hosts, and the very worst in full."""
@@ -127,67 +137,57 @@ class Pages:
         return {"cells": cells, "worst": fleet.host_views(self._daemon, engine, slots[:_WORST_OF_GROUP])}
 
     async def _hosts(self, request: web.Request) -> Context:
-        return await self._list(read_query(request, FleetQuery)) | {"page": "hosts", "name": None}
+        return await self._list(page_query(request, ListQuery)) | {"page": "hosts", "name": None}
 
     async def _group(self, request: web.Request) -> Context:
-        query = read_query(request, GroupPageQuery)
+        query, now = page_query(request, GroupPageQuery), self._daemon.now()
         query.group = query.name
-        context = await self._list(query)
+        context = await self._list(query) | {"page": "group", "name": query.name}
         windows = [window for window in self._api.actions.windows() if window.target.group == query.name]
-        incidents = await self._past_incidents(IncidentQuery(group=query.name, limit=10))
-        return context | {"page": "group", "name": query.name, "windows": windows, "incidents": incidents}
+        links = self._daemon.config.operations.links_for(None, query.name, {}, now, now)
+        incidents = await self._incidents.rows(IncidentQuery(group=query.name, members=False, limit=10))
+        return context | incidents | {"windows": windows, "links": links}
 
-    async def _shared(self, request: web.Request) -> Context:
-        """An old notification's link leads to its group's incidents."""
-        query = read_query(request, SharedPageQuery)
-        subject, _ = parse_id(query.id)
-        try:
-            return await self._list(query, query.id) | {"page": "incident", "name": None}
-        except NotFoundError:
-            raise web.HTTPFound(link("incidents", group=subject.removeprefix(GROUP_PREFIX))) from None
-
-    async def _list(self, query: FleetQuery, incident: str | None = None) -> Context:
-        query.limit = min(query.limit, 200)
+    async def _list(self, query: ListQuery) -> Context:
+        query.limit = min(max(query.limit, 1), 200)
 
         def look(engine: Engine) -> Context:
-            slots = members_of(engine, incident) if incident else fleet.select(engine, query.group, query.search)
-            view: Fleet = fleet.overview(self._daemon, engine, slots, 0, 0, 0)
-            if incident:
-                view.group_events = [fleet.shared_summary(engine, s) for s in engine.shared if shared_id(s) == incident]
-            chosen = fleet.in_state(engine, slots, query.state)
-            shown = fleet.worst(chosen, fleet.severity(engine), query.limit, query.offset)
-            view.hosts = fleet.host_views(self._daemon, engine, shown)
+            slots = fleet.select(engine, query.group, query.search)
+            view, chosen = fleet.overview(self._daemon, engine, slots, 0), fleet.in_state(engine, slots, query.state)
+            order = query.order if query.offset else ""
+            shown = self._orders.page(engine, chosen, query.sort, order, query.offset, query.limit)
+            view.hosts = fleet.host_views(self._daemon, engine, shown.slots)
             sparks = {host.host: charts.spark(engine, self.history, host.host, view.time) for host in view.hosts}
-            return {"fleet": view, "sparks": sparks, "query": query, "matched": len(chosen), "incident": incident}
+            return {"fleet": view, "sparks": sparks, "query": query, "matched": len(chosen), "shown": shown}
 
         return await self._daemon.call(look)
 
     async def _host(self, request: web.Request) -> Context:
-        query, now = read_query(request, HostPageQuery), self._daemon.now()
-        since = now - query.hours * HOUR
-        detail, past = await self._daemon.call(
-            lambda engine: (
-                detail := self._api.detail(engine, query.name),
-                charts.host_history(engine, self.history, detail, since),
-            )
-        )
-        incidents = await self._past_incidents(IncidentQuery(host=query.name, limit=_SHOWN))
-        alerts = [(past.started, past.ended) for past in incidents or () if past.ended and past.ended > since]
-        alerts += [(detail.host.since, now)] if detail.host.anomalous else []
-        figures = await asyncio.to_thread(charts.host_figures, detail, past, alerts, since, now)
-        return {"detail": detail, "figures": figures, "incidents": incidents, "hours": query.hours}
+        query, now = page_query(request, HostPageQuery), self._daemon.now()
+        name, since = self._api.host_name(query.name), now - query.hours * HOUR
+        context = await self._incidents.rows(IncidentQuery(host=name, limit=_SHOWN))
+        incidents: list[Incident] = context["incidents"] or []
 
-    async def _incidents(self, request: web.Request) -> Context:
-        query = read_query(request, IncidentQuery)
-        query.limit = min(query.limit, 200)
-        return {"query": query, "incidents": await self._past_incidents(query)}
+        def look(engine: Engine) -> tuple[Detail, Points, list[Curve]]:
+            detail, slot = self._api.detail(engine, name), engine.hosts.slots[name]
+            names = sorted((one.name for one in detail.features), key=lambda other: other != query.series)[:_CHARTED]
+            curves = charts.read_curves(engine, self.history, slot, names, since, relearnt_at(incidents))
+            return detail, charts.read_levels(engine, self.history, slot, since), curves
 
-    async def _past_incidents(self, query: IncidentQuery) -> list[Incident] | None:
-        """None while the database cannot be read: the rest of a page does not need it."""
         try:
-            return await self._api.incidents(query)
-        except StorageError:
-            return None
+            detail, levels, curves = await self._daemon.call(look)
+        except NotFoundError:
+            if incidents:  # it has been forgotten
+                raise web.HTTPFound(link("incidents", host=name)) from None
+            raise
+        alerts = [(past.started, past.ended) for past in incidents if past.ended and past.ended > since]
+        alerts += [(detail.host.since, now)] if detail.host.anomalous else []
+
+        def draw() -> Context:
+            figures = {curve.name: charts.curve_figure(curve, alerts, since, now) for curve in curves}
+            return {"levels": charts.level_figures(levels, alerts, since, now), "figures": figures}
+
+        return context | await asyncio.to_thread(draw) | {"detail": detail, "query": query}
 
 
 async def _runbook(request: web.Request) -> web.Response:

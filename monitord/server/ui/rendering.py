@@ -9,24 +9,33 @@ import hashlib
 import math
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlencode
 
 from aiohttp import web
 
+from monitord.server.ui.api import Form, read_query
 from monitord.units import PEER_BASES, digits_apart, format_score
 from monitord.web import assets
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
+Context = dict[str, Any]
+Query = TypeVar("Query", bound=Form)
+
 _STATIC = Path(__file__).parent / "static"
 _TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 # Plotly adds its rules to an empty <style>, which this hash allows.
 _EMPTY_STYLE = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"
-_LOCKED = "default-src 'none'; base-uri 'none'; frame-ancestors 'none'; form-action 'self'"
+_LOCKED = "default-src 'none'; base-uri 'self'; frame-ancestors 'none'; form-action 'self'"
 PAGE_POLICY = f"{_LOCKED}; script-src 'self'; style-src 'self' {_EMPTY_STYLE}; img-src 'self'; connect-src 'self'"
 RUNBOOK_POLICY = f"{_LOCKED}; style-src 'unsafe-inline'"  # a fixed text
+
+
+def page_query(request: web.Request, kind: type[Query]) -> Query:
+    """Chat programs and mail filters add parameters of their own to a link."""
+    return read_query({key: value for key, value in request.query.items() if key in kind.__struct_fields__}, kind)
 
 
 def html_response(text: str, status: int = 200, policy: str = PAGE_POLICY) -> web.Response:
@@ -39,7 +48,7 @@ def html_response(text: str, status: int = 200, policy: str = PAGE_POLICY) -> we
     return web.Response(status=status, text=text, content_type="text/html", headers=headers)
 
 
-async def render(template: str, context: dict[str, Any], status: int = 200) -> web.Response:
+async def render(template: str, context: Context, status: int = 200) -> web.Response:
     return html_response(await asyncio.to_thread(lambda: _templates().get_template(template).render(context)), status)
 
 

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from monitord.config.operations import Link
 from monitord.detect.views import Basis
 from monitord.features import Unit
 from monitord.server.incidents.actions import Window
@@ -19,6 +20,7 @@ class Reading(Struct):
     low: float
     high: float
     peers: float
+    modelled: bool  # if not, it has no band and no share
 
 
 class Host(Struct):
@@ -27,6 +29,7 @@ class Host(Struct):
     state: str
     anomalous: bool  # stays true when a sick host falls silent
     critical: bool
+    recovering: bool  # back under the threshold, but not yet for long enough to clear
     score: float
     log_p: float
     log_epsilon: float
@@ -56,6 +59,16 @@ class SharedSummary(Struct):
     size: int  # of the group
     explanation: str
     hosts: list[str]  # the first members by name
+
+
+class Silence(Struct):
+    """The silent hosts of one group."""
+
+    group: str
+    count: int
+    size: int
+    first_heard: float  # the earliest and the latest of the times when they were last heard
+    last_heard: float
 
 
 class GroupSummary(Struct):
@@ -99,7 +112,9 @@ class Detail(Struct):
     host: Host
     model: str
     features: list[Reading]
+    lacking: list[str]  # the basic features that its peers send and it does not
     peers: PeerList
     similar: list[Neighbour]
     group_event: SharedSummary | None
     maintenance: list[Window]
+    links: list[Link]

@@ -1,6 +1,7 @@
 import csv
 import gzip
 import json
+import re
 import time
 from itertools import groupby
 
@@ -169,7 +170,7 @@ def test_rounding_keeps_a_row_on_its_side_of_the_threshold():
     np.testing.assert_array_equal(threshold, log_epsilon.round(6))
 
 
-def test_hosts_that_change_together_are_one_incident_however_the_table_is_cut(replay, monkeypatch):
+def test_hosts_that_change_together_are_one_incident_however_the_table_is_cut(replay, monkeypatch, capsys):
     faults = [Fault("cpu_hog", ["db-2"], MONDAY + 2.2 * DAY, HOUR), Fault("cpu_hog", ["web"], MONDAY + 2.5 * DAY, HOUR)]
     samples = Fleet(16, 300, roles=("web", "db"), faults=faults).between(MONDAY, MONDAY + 2.6 * DAY)
     cells = zip(samples.times.tolist(), samples.host_index, samples.values.tolist(), strict=True)
@@ -183,6 +184,7 @@ def test_hosts_that_change_together_are_one_incident_however_the_table_is_cut(re
 
     (alone,), (shared,) = told(faults[0], "db-2"), told(faults[1], "web")
     assert alone.startswith("db-2@") and shared not in ("", alone)
+    assert re.search(r"^ +web +\S+ 12:\d\d UTC +\S+ 13:\d\d UTC +8 ", capsys.readouterr().out, re.MULTILINE)
     monkeypatch.setattr("monitord.sources.files.chunks._CHUNK_CELLS", 1)
     again = replay(["timestamp", "host", "group", *FEATURES], rows)
     assert [row["incident"] for row in again] == [row["incident"] for row in scores]
@@ -261,6 +263,11 @@ def test_the_report_draws_offline_and_keeps_markup_as_text(replay, fleet, tmp_pa
         chart.scroll_into_view_if_needed()
         chart.locator("svg").first.wait_for()
     assert name in page.locator("#timeline .ytick").all_text_contents()
+    page.locator(".card > .chart").first.scroll_into_view_if_needed()
+    page.locator(".card > .chart[data-drawn]").wait_for()
+    place = "plots => plots.map(({_fullLayout: {xaxis: x}}) => [x._offset, x._length, x.range])"
+    counts, timeline = page.locator(":is(.card, #timeline) > .chart .plot").evaluate_all(place)
+    assert counts == timeline
     assert page.locator("h3", has_text=name).count() >= 1
     assert page.locator("img").count() == 0
     assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [page.url]

@@ -68,6 +68,7 @@ def test_it_refreshes_without_wiping_what_is_typed(shared, page):
     expect(page.get_by_role("cell", name="new <b>fans")).to_be_visible()
 
     page.get_by_role("button", name="False").click()
+    page.get_by_role("button", name="Confirm").click()
     expect(page.locator("button.chosen")).to_have_text("False")
     assert shared.incidents("host=web-5")[0]["verdict"] == "false"
 
@@ -80,6 +81,8 @@ def test_search(shared, page):
     expect(page.locator("td.name").first).to_have_text("db-3")
     page.get_by_role("searchbox").fill("*-20")
     expect(page.locator("td.name")).to_have_count(2)
+    page.get_by_role("searchbox").fill("web-1[0-9]")
+    expect(page.locator("td.name")).to_have_count(10)
 
 
 @pytest.mark.parametrize("path", ["", "host?name=db-3", "group?name=db", "incidents"])
@@ -121,26 +124,20 @@ def test_users_text_stays_text_and_a_dead_daemon_shows(stack, page):
     expect(page.get_by_role("alert")).to_contain_text("No news from monitord")
 
 
-def test_rights_and_actions_behind_a_proxy_with_a_prefix(stack, browser, tmp_path):
+PROXIES = {
+    "keeps the prefix": "location /ops/monitord { proxy_pass URL; }",
+    "strips it": "location /ops/monitord/ { proxy_pass URL/; }",
+    "rewrites it": "location /ops/monitord { rewrite ^/ops/monitord/?(.*) /$1 break; proxy_pass URL; }",
+}
+
+
+@pytest.mark.parametrize("proxy", PROXIES)
+def test_rights_and_actions_behind_nginx_with_a_prefix(stack, browser, tmp_path, proxy):
     key, port = make_key(tmp_path / "key"), free_port()
     url = f"http://127.0.0.1:{port}/ops/monitord"
     server = {"auth": {"key_files": [key]}, "external_url": url}
     daemon = stack.server(SETTINGS | {"server": server}, token=make_token(key, "admin", "write"))
-    stack.haproxy(
-        f"""defaults
-            mode http
-            timeout connect 30s
-            timeout client 30s
-            timeout server 30s
-        listen pages
-            bind 127.0.0.1:{port}
-            http-request deny unless {{ path_beg /ops/monitord/ }}
-            http-request replace-path /ops/monitord(.*) \\1
-            server monitord {daemon.address}
-        """
-        + "\n",
-        port,
-    )
+    stack.nginx(PROXIES[proxy].replace("URL", daemon.url) + " location / { return 404; }", port)
     with Site(daemon) as site:
         site.fall_sick("db-3")
         (link,) = eventually(lambda: daemon.metrics().series("monitord_host_alert_info", host="db-3"))
@@ -148,7 +145,15 @@ def test_rights_and_actions_behind_a_proxy_with_a_prefix(stack, browser, tmp_pat
             with browser.new_context(http_credentials={"username": "", "password": make_token(key, right)}) as context:
                 page = context.new_page()
                 assert page.goto(link.labels["runbook_url"]).status == 200
-                page.goto(link.labels["url"])
+                failed = []
+                page.on("response", lambda answer, failed=failed: answer.status == 404 and failed.append(answer.url))
+                page.goto(f"{url}?utm_source=slack")
+                expect(page.locator(".tiles")).to_have_css("display", "grid")
+                page.wait_for_event("response", lambda answer: "utm_source" in answer.url and answer.ok)  # a refresh
+                page.locator(".alert").click()
+                expect(page).to_have_url(link.labels["url"])
+                page.goto(link.labels["url"] + "&utm_source=slack")
+                assert [address for address in failed if "favicon" not in address] == []
                 expect(page.locator(".chart[data-drawn]").first).to_be_visible()
                 expect(page.get_by_role("button", name="Accept as normal")).to_have_count(buttons)
                 if buttons:
