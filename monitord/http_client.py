@@ -7,9 +7,11 @@ import gzip
 import http.client
 import socket
 import ssl
+import time
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -29,8 +31,12 @@ class Response(NamedTuple):
 
     @property
     def retry_after(self) -> float:
-        seconds = self.headers.get("Retry-After", "").strip()
-        return float(seconds) if seconds.isdecimal() else 0.0
+        """In seconds. The header holds those, or a date."""
+        value = self.headers.get("Retry-After", "").strip()
+        try:
+            return float(value) if value.isdecimal() else max(parsedate_to_datetime(value).timestamp() - time.time(), 0)
+        except (ValueError, OverflowError):
+            return 0.0
 
 
 class SlowAnswer(TimeoutError):

@@ -131,10 +131,14 @@ class HostsConfig(Section, frozen=True, dict=True):
 
     def _canonical(self, name: str) -> str:
         # To a fixed point, so that a name shown by monitord can always be given back to it.
-        name = name.lower()
+        name, mark, place = name.lower().partition("@")  # as in web-1@eu, from several labels
         while (shorter := self._shorten(name)) != name:
             name = shorter
-        return name
+        return name + mark + "@".join(map(self._without_port, place.split("@")))
+
+    def _without_port(self, name: str) -> str:
+        with_port = _WITH_PORT.fullmatch(name := name.strip())
+        return with_port[1].strip() if with_port and not self.keep_port else name
 
     def _shorten(self, name: str) -> str:
         name = name.strip().rstrip(".")

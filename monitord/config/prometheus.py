@@ -38,12 +38,13 @@ class PrometheusConfig(Section, frozen=True):
     live: bool = True
     history: Duration = Duration(14 * DAY)
     history_step: Duration = Duration(5 * MINUTE)
+    allow_partial: bool = False
     match_within: Duration = Duration(15 * MINUTE)
 
     selector: str = ""
     shard: Shard | None = None
-    host_label: str = "instance"
-    group_label: str = "group"
+    host_label: str | tuple[str, ...] = "instance"
+    group_label: str | tuple[str, ...] = "group"
     labels: tuple[str, ...] = ()
 
     built_in: bool = True
@@ -90,6 +91,14 @@ class PrometheusConfig(Section, frozen=True):
         """The selector as (label, matcher)."""
         return parse_matchers(self.selector)
 
+    @property
+    def host_labels(self) -> tuple[str, ...]:
+        return (self.host_label,) if isinstance(self.host_label, str) else self.host_label
+
+    @property
+    def group_labels(self) -> tuple[str, ...]:
+        return (self.group_label,) if isinstance(self.group_label, str) else self.group_label
+
     def _check_connection(self) -> None:
         if self.token_file and self.username:
             raise ValueError("give token_file, or username and password_file, but not both")
@@ -112,9 +121,11 @@ class PrometheusConfig(Section, frozen=True):
                 raise ValueError(f"the header {name} must be one line of ASCII text")
 
     def _check_queries(self) -> None:
-        for key in ("host_label", "group_label"):
-            if not re.fullmatch(LABEL, getattr(self, key)):
-                raise ValueError(f"{key} must be a label's name, such as instance; not {getattr(self, key)!r}")
+        for key, labels in (("host_label", self.host_labels), ("group_label", self.group_labels)):
+            if not (labels and all(re.fullmatch(LABEL, label) for label in labels)):
+                raise ValueError(
+                    f"{key} must be a label's name, such as instance, or a list of them; not {getattr(self, key)!r}"
+                )
         check_labels(dict.fromkeys(self.labels, "value"))
         if len(self.queries) > MAX_QUERIES:
             raise ValueError(f"there are {len(self.queries)} queries; the limit is {MAX_QUERIES}")

@@ -199,8 +199,9 @@ class Engine:
             group.incidents.event_since = state["events"].get(name)
             group.incidents.fold(group.slots, None)
 
-    def adopt(self, other: "Engine", groups: Iterable[str]) -> None:
-        """Takes over what `other` has learnt of these groups' hosts, and uses it up."""
+    def adopt(self, other: "Engine", groups: Iterable[str], features: Iterable[str] = ()) -> None:
+        """Takes over what `other` has learnt of these groups' hosts and of these features, and uses it up."""
+        groups = self.groups if set(features) else groups  # these models learn a group's features as one table
         if not (warmed := set(groups) & self.groups.keys() & other.groups.keys()):
             return
         # The two engines must agree on the members. A sample without features moves a host, or adds an empty one.

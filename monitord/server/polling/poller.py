@@ -24,7 +24,7 @@ from monitord.samples import Samples
 from monitord.server.extension import Extension, Route, Runtime
 from monitord.server.polling.backfill import FINE_INTERVALS, read_chunks, use_step
 from monitord.server.polling.hosts import PolledHosts
-from monitord.server.polling.new_groups import NewGroups
+from monitord.server.polling.relearning import Relearning
 from monitord.sources.prometheus.source import NODE_EXPORTER, Chunk, Source
 from monitord.units import count_of
 
@@ -32,7 +32,9 @@ log = logging.getLogger(__name__)
 
 _PATIENCE = 2 * MINUTE  # how long agents' samples wait for a first warm start that cannot reach Prometheus
 _LONGEST_PAUSE = 30.0
+_LONGEST_SKIP = 2 * MINUTE  # a slow answer may skip this much without its being read again
 _LIMITS = "server.limits"  # stands for a feature's name in the problem that hosts or series are left out
+_HISTORY = "history"  # likewise, in the problem that some of it is still unread
 
 
 class Poller(Extension):
@@ -42,9 +44,9 @@ class Poller(Extension):
 
     def __init__(self, daemon: Runtime) -> None:
         super().__init__(daemon)
-        self._source = Source(daemon.config) if daemon.config.prometheus.url else None
+        self._source = Source(daemon.config, patient=False) if daemon.config.prometheus.url else None
         self._hosts = PolledHosts(daemon.config)
-        self._new_groups = NewGroups(daemon)
+        self._relearning = Relearning(daemon)
         self._fetched_until: float | None = None
         self._warmed = False
         self._missed: list[list[float]] = []  # stretches that have passed unread
@@ -52,14 +54,15 @@ class Poller(Extension):
         self._progress = 0.0 if self._source and daemon.config.prometheus.history else 1.0
         self._fleet = 0
         self._failure: str | None = None
-        self._partial = False
+        self._refused_since: dict[str, float] = {}  # by feature, while live queries are refused
+        self._gap_problem: str | None = None
         self._problems: dict[str, str] = {}
 
     def restore(self, engine: Engine, state: State | None) -> None:
         if not engine.hosts.slots:
             return  # nothing was ever learnt, so all of the history is still ahead
         self._fetched_until, self._warmed = engine.closed_until, True
-        self._new_groups.restore(engine, state["newcomers"] if state else None)
+        self._relearning.restore(engine, state["newcomers"] if state else None)
         if state:
             self._fetched_until, self._warmed, self._missed = state["fetched_until"], state["warmed"], state["missed"]
             self._hosts.restore(state["hosts"], self.daemon.now())
@@ -69,13 +72,13 @@ class Poller(Extension):
         if not self._source:
             return {}
         progress = {"fetched_until": self._fetched_until, "warmed": self._warmed, "missed": self._missed}
-        return progress | {"hosts": self._hosts.state(), "newcomers": self._new_groups.state()}
+        return progress | {"hosts": self._hosts.state(), "newcomers": self._relearning.state()}
 
     def prepare_reload(self, config: Config) -> Callable[[], None]:
-        source = Source(config) if config.prometheus.url else None
+        source = Source(config, patient=False) if config.prometheus.url else None
 
         def swap() -> None:
-            previous, self._source = self._source, source
+            previous, self._source, self._refused_since = self._source, source, {}
             if previous:
                 previous.client.close()
 
@@ -102,7 +105,7 @@ class Poller(Extension):
             "up": self._failure is None,
             "progress": self._progress,
             "summary": summary if self._source else "",
-            "problems": list(self._problems.values()),
+            "problems": list(dict.fromkeys(self._all_problems.values())),
             "history_hosts": self._hosts.matches._asdict(),
         }
 
@@ -111,13 +114,19 @@ class Poller(Extension):
             return
         yield GaugeMetricFamily("monitord_source_up", "Whether Prometheus answers in full.", self._failure is None)
         yield GaugeMetricFamily("monitord_warm_start_progress_ratio", "Share of the history learnt.", self._progress)
+        problems = self._all_problems
         healthy = GaugeMetricFamily("monitord_source_query_healthy", "0 for a faulty query.", labels=["feature"])
-        for name in dict.fromkeys([NODE_EXPORTER, *self.daemon.config.prometheus.queries, *self._problems]):
-            healthy.add_metric([name], name not in self._problems)
+        for name in dict.fromkeys([NODE_EXPORTER, *self.daemon.config.prometheus.queries, *problems]):
+            healthy.add_metric([name], name not in problems)
         hosts = GaugeMetricFamily("monitord_warm_start_hosts", "Hosts in the history, by outcome.", labels=["outcome"])
         for outcome, count in self._hosts.matches._asdict().items():
             hosts.add_metric([outcome], count)
         yield from (healthy, hosts)
+
+    @property
+    def _all_problems(self) -> dict[str, str]:
+        unread = self._relearning.problem or self._gap_problem
+        return self._problems | ({_HISTORY: unread} if unread else {})
 
     def on_interval(self, engine: Engine, now: float) -> None:
         if self._warming:
@@ -148,7 +157,7 @@ class Poller(Extension):
 
     async def run(self) -> None:
         try:
-            await asyncio.gather(self._poll(), self._fill_gaps(), self._new_groups.run())
+            await asyncio.gather(self._poll(), self._fill_gaps(), self._relearning.run())
         finally:
             if self._source:
                 self._source.client.close()
@@ -195,6 +204,7 @@ class Poller(Extension):
         await self.daemon.advance(until)
 
     async def _submit_history(self, chunk: Chunk, end: float) -> None:
+        await self.daemon.call(lambda _: self._relearning.note_history(chunk, self.daemon.config))
         self.daemon.hand_over()
         note = partial(self._hosts.note_history, chunk=chunk, until=end, now=self.daemon.now())
         await self._submit(chunk, await self.daemon.call(note), live=False)
@@ -217,15 +227,25 @@ class Poller(Extension):
 
     async def _submit_live(self, chunk: Chunk, config: Config) -> None:
         after_outage = self._failure is not None
-        if after_outage and self._fetched_until is not None and not self._partial:
-            self._missed.append([self._fetched_until, chunk.end - config.interval])
+        if not chunk.partial:
+            self._note_missed(chunk, chunk.end - config.interval, after_outage)
         self.daemon.hand_over()
-        await self.daemon.call(partial(self._new_groups.notice, chunk=chunk, config=config))
+        await self.daemon.call(partial(self._relearning.notice, chunk=chunk, config=config))
         note = partial(self._hosts.note_live, chunk=chunk, now=self.daemon.now(), after_outage=after_outage)
         samples = await self.daemon.call(note)
         # A slow answer counts for the interval in which it arrives, since its own has closed.
         await self._submit(chunk, replace(samples, times=np.full_like(samples.times, self.daemon.now())), live=True)
-        self._fetched_until = chunk.end
+        if not chunk.partial or self._fetched_until is None:
+            self._fetched_until = chunk.end
+
+    def _note_missed(self, chunk: Chunk, until: float, after_outage: bool) -> None:
+        """At a whole answer: the time since the last one, and since a query that now works was first refused."""
+        starts = [since for name, since in self._refused_since.items() if name not in chunk.refused]
+        self._refused_since = {name: self._refused_since.get(name, until) for name in chunk.refused}
+        if self._fetched_until is not None and (after_outage or until - self._fetched_until > _LONGEST_SKIP):
+            starts.append(self._fetched_until)
+        if starts:
+            self._missed.append([min(starts), until])
 
     async def _fill_gaps(self) -> None:
         """What Prometheus collected while it was out of reach is learnt beside the live samples, and never scored."""
@@ -239,24 +259,30 @@ class Poller(Extension):
                 start = max(gap[0], self.daemon.now() - config.prometheus.history)
                 async with aclosing(read_chunks(Source(config), config, start, gap[1])) as chunks:
                     async for chunk, _ in chunks:
+                        if chunk.partial:
+                            raise UserError("the answers are partial")
                         await self._submit_history(chunk, gap[1])
                         gap[0] = chunk.end
                         await asyncio.sleep(config.interval)  # the engine takes each chunk before the next is queued
                 self._missed.pop(0)
+                self._gap_problem = None
                 log.info("learnt the %s that had passed unread", format_duration(max(gap[1] - start, 0)))
             except UserError as error:
-                log.debug("cannot read a gap yet: %s", error)
+                self._gap_problem = f"a stretch that passed unread cannot be read yet: {error}"
+                log.debug("%s", self._gap_problem)
+                self._missed.append(self._missed.pop(0))  # it must not hold up the others
                 await asyncio.sleep(_LONGEST_PAUSE)
 
     async def _submit(self, chunk: Chunk, samples: Samples, live: bool) -> None:
+        samples = self._relearning.without_redefined(samples, self.daemon.config)
         refusal = await self.daemon.submit(samples, chunk.labels, live=live)
         if not len(samples.times):  # between two scrapes
             refusal = self._problems.get(_LIMITS)
         self._fleet = len(chunk.samples.hosts)
-        problems = chunk.problems | ({_LIMITS: refusal} if refusal else {})
+        problems = chunk.left_out | chunk.problems | ({_LIMITS: refusal} if refusal else {})
         for name in problems.keys() - self._problems.keys():
             log.error("%s", problems[name])
-        self._problems, self._partial = problems, chunk.partial
+        self._problems = problems
         if chunk.partial:
             self._fail(f"{self.daemon.config.prometheus.url} gives partial answers")
         elif self._failure:

@@ -25,5 +25,14 @@ def _rename_parts(state: State) -> State:
     return state
 
 
-SNAPSHOT: Migrations = {1: [_move_waiting_samples, _split_roster, _rename_parts]}
+def _note_redefined_queries(state: State) -> State:
+    """These queries now give other values on hosts with hugepages, offline CPUs or multipath NVMe."""
+    disks = "disk_accesses_per_second", "disk_read_bytes_per_second", "disk_write_bytes_per_second"
+    learnt = dict.fromkeys(("memory_used_ratio", "load_per_core", *disks), "")
+    if poller := state["extensions"].get("prometheus"):
+        poller["newcomers"] |= {"learnt": learnt, "surveyed": False, "incomplete": []}
+    return state
+
+
+SNAPSHOT: Migrations = {1: [_move_waiting_samples, _split_roster, _rename_parts, _note_redefined_queries]}
 OPEN_ALERTS: Migrations = {1: []}

@@ -1,15 +1,18 @@
 """Samples from Prometheus, Thanos, Mimir or VictoriaMetrics."""
 
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import closing
 
 from monitord.config.root import Config
-from monitord.durations import MINUTE
+from monitord.durations import MINUTE, format_duration
 from monitord.errors import UserError
 from monitord.samples import Samples
 from monitord.sources.prometheus.answers import Grid
 from monitord.sources.prometheus.source import Source
+
+log = logging.getLogger(__name__)
 
 _FEW_STEPS, _ENOUGH_STEPS = 300, 5000
 
@@ -35,13 +38,30 @@ def _step_for(config: Config, seconds: float) -> float:
 def read_history(config: Config, start: float, end: float, step: float) -> Iterator[Samples]:
     """Chunks in order of time, at the multiples of `step` from `start` to before `end`."""
     source, found = Source(config, config.prometheus.incident_query), False
+    left_out: dict[str, str] = {}
+    partial, begin = 0.0, start
     with closing(source.client):
         for chunk in source.history(Grid.between(start, end, step)):
             if chunk.problems:
                 raise UserError("\n".join(dict.fromkeys(chunk.problems.values())))
+            if chunk.partial and not config.prometheus.allow_partial:
+                raise UserError(
+                    f"{source.client.url} keeps giving partial answers, so hosts may be missing; try again when all "
+                    "of its stores answer, or set prometheus.allow_partial: true to take what there is"
+                )
+            partial, begin = partial + chunk.partial * (min(chunk.end, end) - begin), chunk.end
+            left_out |= chunk.left_out
             if len(chunk.samples.times):
                 found = True
                 yield chunk.samples
     if not found:
-        raise UserError(f"{source.client.url} has no data in that time for {source.sought}")
+        raise UserError(
+            "\n".join(left_out.values()) or f"{source.client.url} has no data in that time for {source.sought}"
+        )
+    for problem in left_out.values():
+        log.warning("%s", problem)
+    if partial:
+        log.warning(
+            "the answers for %s of the history were partial; hosts may be missing", format_duration(round(partial))
+        )
     source.warn_of_unanswered()

@@ -18,6 +18,10 @@ _MAX_CELLS = 4_000_000
 class TooMuch(Exception):
     """The query is over a limit, the server's or ours, and a shorter one may not be."""
 
+    def __init__(self, cause: str, slow: bool = False) -> None:
+        super().__init__(cause)
+        self.slow = slow  # it timed out, which may just as well be an outage
+
 
 class Grid(NamedTuple):
     """Times that are multiples of `step`, so that neighbouring grids meet with neither a gap nor an overlap."""
@@ -71,6 +75,11 @@ class Answer(msgspec.Struct, rename="camel"):
     def data(self) -> _Data:
         return self.given or _Data()
 
+    @property
+    def partial(self) -> bool:
+        """Prometheus 3 also uses warnings for advice on an expression, which it marks as such."""
+        return self.is_partial or any(not warning.startswith("PromQL ") for warning in self.warnings or ())
+
 
 class _Series(msgspec.Struct, gc=False):
     metric: Labels
@@ -97,6 +106,4 @@ def to_matrix(answer: Answer, grid: Grid) -> Matrix:
     usable = (np.abs(points) <= MAX_MAGNITUDE) & (columns >= 0) & (columns < grid.steps)
     values = np.full((len(series), grid.steps), np.nan)
     values[np.repeat(np.arange(len(series)), counts)[usable], columns[usable].astype(np.intp)] = points[usable]
-    # Prometheus 3 also uses warnings for advice on an expression, which it marks as such.
-    partial = answer.is_partial or any(not warning.startswith("PromQL ") for warning in answer.warnings or ())
-    return Matrix([one.metric for one in series], values, partial)
+    return Matrix([one.metric for one in series], values, answer.partial)

@@ -5,15 +5,17 @@ import random
 import re
 import ssl
 import threading
+import time
 from base64 import b64encode
 from contextlib import closing
+from itertools import count
 from urllib.parse import urlencode
 
 import msgspec
 
 from monitord.config.prometheus import PrometheusConfig
 from monitord.config.server import is_loopback
-from monitord.durations import format_duration
+from monitord.durations import HOUR, MINUTE, format_duration
 from monitord.errors import UserError
 from monitord.http_client import LONGEST_BODY, Connection, Response, SlowAnswer, tls_context
 from monitord.secrets import read_secret, read_token, secret_path
@@ -21,9 +23,15 @@ from monitord.sources.prometheus.answers import Answer, Grid, Matrix, TooMuch, t
 
 log = logging.getLogger(__name__)
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 30.0
-_OVER_A_LIMIT = re.compile(
-    r"\b(too many|exceed\w*|more than|limit|not enough memory|timed out|timeout)\b", re.IGNORECASE
+_ATTEMPTS, _FEW_ATTEMPTS, _LIVE_ATTEMPTS = 7, 3, 2
+_LONGEST_PAUSE, _BRIEF_PAUSE, _LONGEST_RETRY_AFTER = 30.0, 2.0, HOUR
+_STAYS_PARTIAL = 5 * MINUTE
+_OVER_A_LIMIT = re.compile(r"\b(too many|exceed\w*|more than|limit|not enough memory)\b", re.IGNORECASE)
+_TOO_SLOW = re.compile(r"\b(timed out|timeout|deadline exceeded)\b", re.IGNORECASE)
+# Thanos, Mimir and a VictoriaMetrics cluster answer 422 both for a faulty query and for a store that is down.
+_STORE_DOWN = re.compile(
+    r"rpc error|proxy Series\(\)|no store|store-gateway|vmstorage|remote_read|dial tcp|connection re(fused|set)",
+    re.IGNORECASE,
 )
 _ANSWER = msgspec.json.Decoder(Answer)
 
@@ -39,15 +47,19 @@ class BadQuery(UserError):
 class _Passing(Exception):
     """A failure that is worth another attempt."""
 
-    def __init__(self, cause: str, retry_after: float = 0) -> None:
-        super().__init__(cause)
-        self.retry_after = retry_after
+
+class _Unevaluated(Exception):
+    """The query was valid but failed, and the server's words do not tell whose fault that is."""
 
 
 class Client:
     """Safe to share between threads."""
 
-    def __init__(self, settings: PrometheusConfig) -> None:
+    first_pause = 0.5
+
+    def __init__(self, settings: PrometheusConfig, patient: bool = True) -> None:
+        """Unless it is `patient`, it soon takes a partial answer, and fails while the server asks for a pause."""
+        self._patient = patient
         self.url = settings.url
         self.compressed = not is_loopback(settings.endpoint.host)  # on one machine it would only cost both sides time
         self._settings, self._endpoint = settings, settings.endpoint
@@ -56,26 +68,22 @@ class Client:
         self._connections: set[Connection] = set()
         self._closed = threading.Event()
         self._warned: set[str] = set()
+        self._refused: set[str] = set()  # expressions, by their latest answer
+        self._partial_until = 0.0
+        self._not_before, self._turned_away = 0.0, ""
         self._credentials()  # an unreadable secret is found at once
 
-    def query(self, expression: str, grid: Grid, attempts: int) -> Matrix:
-        """Raises `Unreachable`, `BadQuery`, or `TooMuch` if a shorter grid might succeed."""
-        # VictoriaMetrics blanks the newest points of a range, but answers an instant query with its latest data.
-        path, times = "/query", {"time": f"{grid.start:.3f}"}
+    def query(self, expression: str, grid: Grid, live: bool = False) -> Matrix:
+        """Raises `Unreachable`, `BadQuery`, or `TooMuch` if a shorter grid might succeed.
+
+        A `live` query soon gives up, since the next interval asks again.
+        """
+        # VictoriaMetrics blanks the newest points of a range, and without `nocache` sets an instant query 30 s back.
+        path, times = "/query", {"time": f"{grid.start:.3f}", "nocache": "1"}
         if grid.steps > 1:
             path = "/query_range"
             times = {"start": f"{grid.start:.3f}", "end": f"{grid.last:.3f}", "step": f"{grid.step:.3f}"}
-        form = urlencode({"query": expression, **times})
-        attempt = 0
-        while True:
-            try:
-                answer = self._ask(path, form, divisible=grid.steps > 1)
-                break
-            except _Passing as failure:
-                attempt += 1
-                pause = max(_FIRST_PAUSE * 2 ** (attempt - 1) * random.uniform(1, 1.5), failure.retry_after)
-                if attempt >= attempts or self._closed.wait(min(pause, _LONGEST_PAUSE)):
-                    raise Unreachable(f"cannot query {self.url}: {failure}") from None
+        answer = self._insist(expression, path, urlencode({"query": expression, **times}), grid.steps > 1, live)
         for warning in answer.warnings or ():
             if warning not in self._warned and len(self._warned) < 100:
                 self._warned.add(warning)
@@ -95,6 +103,41 @@ class Client:
         for connection in list(self._connections):
             connection.abort()
 
+    def pause(self, failures: int) -> None:
+        """Waits longer for each failure in a row."""
+        self._closed.wait(min(self.first_pause * 2 ** (failures - 1) * random.uniform(1, 1.5), _LONGEST_PAUSE))
+
+    def _insist(self, expression: str, path: str, form: str, divisible: bool, live: bool) -> Answer:
+        """Asks until the answer is whole. After one that stayed partial or refused, the next is not waited for."""
+        for attempt in count(1):
+            last = attempt >= (_LIVE_ATTEMPTS if live else _ATTEMPTS) or self._closed.is_set()
+            self._respect_retry_after()
+            try:
+                answer = self._ask(path, form, divisible)
+            except _Passing as failure:
+                if last:
+                    raise Unreachable(f"cannot query {self.url}: {failure}") from None
+            except _Unevaluated as refusal:
+                if last or attempt >= _FEW_ATTEMPTS or expression in self._refused:
+                    self._refused.add(expression)
+                    raise BadQuery(str(refusal)) from None
+            else:
+                self._refused.discard(expression)
+                if not answer.partial or live or time.monotonic() < self._partial_until:
+                    break
+                if last or (attempt >= _FEW_ATTEMPTS and not self._patient):
+                    self._partial_until = time.monotonic() + _STAYS_PARTIAL
+                    break
+            self.pause(attempt)
+        return answer
+
+    def _respect_retry_after(self) -> None:
+        """It holds for all of this client's queries."""
+        if (left := self._not_before - time.monotonic()) > 0:
+            if not self._patient and left > _BRIEF_PAUSE:
+                raise Unreachable(self._turned_away)
+            self._closed.wait(left)
+
     def _ask(self, path: str, form: str, divisible: bool) -> Answer:
         try:
             response = self._post(path, form)
@@ -103,7 +146,7 @@ class Client:
             raise Unreachable(f"the certificate of {self.url} is not trusted: {error.verify_message}; {hint}") from None
         except SlowAnswer:
             cause = f"no answer within {format_duration(self._settings.timeout)} (prometheus.timeout)"
-            raise TooMuch(cause) if divisible else _Passing(cause) from None
+            raise TooMuch(cause, slow=True) if divisible else _Passing(cause) from None
         except OSError as error:
             raise _Passing(self._quotable(error.strerror or str(error) or "no answer")) from None
         status, body = response.status, response.body
@@ -123,10 +166,19 @@ class Client:
         if status < 300 and answer.status == "success":
             return answer
         cause = self._quotable(answer.error or body[:1000].decode(errors="replace"))
-        if divisible and (status == 504 or (status in (400, 422, 500, 503) and _OVER_A_LIMIT.search(cause))):
-            raise TooMuch(cause)
-        if status in (408, 429) or status >= 500:
-            raise _Passing(f"HTTP {status}: {cause}", response.retry_after)
+        if status >= 400 and (seconds := min(response.retry_after, _LONGEST_RETRY_AFTER)):
+            self._turned_away = f"{self.url} asks for a pause of {format_duration(round(seconds))} (HTTP {status})"
+            if self._patient and seconds > _BRIEF_PAUSE and time.monotonic() >= self._not_before:
+                log.warning("%s", self._turned_away)
+            self._not_before = max(self._not_before, time.monotonic() + seconds)
+            raise _Passing(f"HTTP {status}: {cause}")
+        slow = status == 504 or (status in (422, 500, 503) and bool(_TOO_SLOW.search(cause)))
+        if divisible and (slow or (status in (400, 422, 500, 503) and _OVER_A_LIMIT.search(cause))):
+            raise TooMuch(cause, slow)
+        if slow or status in (408, 429) or status >= 500 or (status == 422 and _STORE_DOWN.search(cause)):
+            raise _Passing(f"HTTP {status}: {cause}")
+        if answer.status == "error" and status == 422:
+            raise _Unevaluated(cause)
         if answer.status == "error" and status != 404:
             raise BadQuery(cause)
         raise Unreachable(

@@ -5,6 +5,7 @@ learnt and a dead exporter never looks alive, a host has a sample only at a step
 scrape, has moved.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache, lru_cache
 from hashlib import blake2b
@@ -16,11 +17,9 @@ from monitord.config.hosts import Identity
 from monitord.config.root import Config
 from monitord.promql import quote
 from monitord.sources.admission import identify
-from monitord.sources.prometheus.answers import Floats, Labels, Matrix
-from monitord.sources.prometheus.queries import NODENAME
+from monitord.sources.prometheus.answers import Labels
 
 Ints = NDArray[np.intp]
-Target = frozenset[tuple[str, str]]
 
 
 def shard_of(group: str, count: int) -> int:
@@ -40,13 +39,13 @@ class Naming:
     def identify(self, labels: Labels) -> Identity:
         """Raises ValueError, in words for the user, if the series names no usable host."""
         settings = self._settings
-        if settings.host_label not in labels:
-            label = settings.host_label
+        if None in (names := tuple(map(labels.get, settings.host_labels))):
             raise ValueError(
-                f"the series {describe(labels)} has no label {label}; "
-                f"keep it, as in sum by ({label}) (...), or set prometheus.host_label"
+                f"the series {describe(labels)} has no label {settings.host_labels[names.index(None)]}; "
+                f"keep it, as in sum by ({', '.join(settings.host_labels)}) (...), or set prometheus.host_label"
             )
-        return self._identify(*map(labels.get, (settings.host_label, settings.group_label, *settings.labels)))
+        group = "/".join(filter(None, map(labels.get, settings.group_labels)))
+        return self._identify("@".join(filter(None, names)), group or None, *map(labels.get, settings.labels))
 
     def _identify_anew(self, name: str, group: str | None, *values: str | None) -> Identity:
         labels = {label: value for label, value in zip(self._settings.labels, values, strict=True) if value}
@@ -75,13 +74,20 @@ class Roster:
 
     def find(self, series: Iterable[Labels]) -> Ints:
         """Like `place`, but adds no host."""
-        return np.array([self._find(labels) for labels in series], np.intp)
+        return np.array([self._rows.get(self._name(labels), -1) for labels in series], np.intp)
 
-    def _find(self, labels: Labels) -> int:
+    def namesakes(self, series: Iterable[Labels]) -> dict[str, Ints]:
+        """Each host that several series name, with those series. It adds no host."""
+        found = defaultdict(list)
+        for index, labels in enumerate(series):
+            found[self._name(labels)].append(index)
+        return {host: np.array(some, np.intp) for host, some in found.items() if host and len(some) > 1}
+
+    def _name(self, labels: Labels) -> str:
         try:
-            return self._rows.get(self._naming.identify(labels).host, -1)
+            return self._naming.identify(labels).host
         except ValueError:
-            return -1
+            return ""
 
     def _row(self, identity: Identity) -> int:
         if identity.host not in self._rows:
@@ -94,54 +100,6 @@ class Roster:
         return self._rows[identity.host]
 
 
-class Targets:
-    """node_exporter's targets in one chunk. A relabelled host has two for a while: the last scraped speaks for it."""
-
-    def __init__(self, clock: Matrix, roster: Roster, before: dict[Target, float]) -> None:
-        """`before` is the previous chunk's `latest`."""
-        newest_first = np.argsort(-np.fmax.reduce(clock.values, axis=1, initial=-np.inf), kind="stable")
-        self.labels = [clock.labels[index] for index in newest_first]
-        self.rows, self.problem = roster.place(self.labels)
-        self._keys = [_target(labels) for labels in self.labels]
-        times = clock.values[newest_first]
-        self.latest = dict(zip(self._keys, times[:, -1].tolist(), strict=True))
-
-        self._speaker = np.empty((len(roster.members), times.shape[1]), np.intp)  # [H, steps], a target's index
-        ours = np.flatnonzero(self.rows >= 0)
-        self._speaker[self.rows[ours]] = ours[:, None]
-        for row, rivals in shared_rows(self.rows):
-            earlier = [before.get(self._keys[index], np.nan) for index in rivals]
-            history = np.column_stack([earlier, times[rivals]])
-            leader = np.nan_to_num(history, nan=-np.inf).argmax(axis=0)
-            self._speaker[row] = rivals[leader[1:]]
-            # A replaced target is never scraped again. One that is, and again, is a second machine or a second job.
-            revived = (np.arange(len(rivals))[:, None] != leader[:-1]) & (history[:, 1:] > history[:, :-1])
-            if revived.sum() >= min(3, times.shape[1]):
-                times[rivals] = np.nan
-                self.problem = several_series(roster.members[row].host, *(self.labels[index] for index in rivals[:2]))
-                self.problem += "; narrow prometheus.selector, or tell them apart by host_label or hosts.keep_port"
-        self.clock: Floats = np.take_along_axis(times, self._speaker, axis=0)
-
-        # A series belongs to the target whose labels it has, whatever others it has too.
-        self._by_names: dict[tuple[str, ...], dict[tuple[str | None, ...], int]] = {}
-        for index, key in sorted(enumerate(self._keys), key=lambda entry: -len(entry[1])):
-            pairs = dict(sorted(key))
-            self._by_names.setdefault(tuple(pairs), {})[tuple(pairs.values())] = index
-
-    def assign(self, answer: Matrix) -> tuple[Matrix, Ints]:
-        """The answer without the points of targets that did not then speak for their host, and each series' row."""
-        targets = np.array([self._target_of(labels) for labels in answer.labels], np.intp)
-        rows = np.append(self.rows, -1)[targets]
-        speaks = self._speaker[rows] == targets[:, None] if len(self._speaker) else False
-        return answer._replace(values=np.where(speaks, answer.values, np.nan)), rows
-
-    def _target_of(self, labels: Labels) -> int:
-        for names, targets in self._by_names.items():
-            if (index := targets.get(tuple(map(labels.get, names)))) is not None:
-                return index
-        return -1
-
-
 def shared_rows(rows: Ints) -> list[tuple[int, Ints]]:
     """Each row that several series have, with those series."""
     order = np.argsort(rows, kind="stable")
@@ -150,16 +108,5 @@ def shared_rows(rows: Ints) -> list[tuple[int, Ints]]:
     return [(int(distinct[index]), order[starts[index] : starts[index] + counts[index]]) for index in shared]
 
 
-def several_series(host: str, first: Labels, second: Labels) -> str:
-    apart = [dict(sorted(one.items() - other.items())) for one, other in ((first, second), (second, first))]
-    return f"the host {host} has several series, such as {describe(apart[0])} and {describe(apart[1])}"
-
-
 def describe(labels: Labels) -> str:
     return "{" + ", ".join(f"{name}={quote(value[:80])}" for name, value in labels.items()) + "}"
-
-
-def _target(labels: Labels) -> Target:
-    if NODENAME in labels:
-        return frozenset(pair for pair in labels.items() if pair[0] != NODENAME)
-    return frozenset(labels.items())

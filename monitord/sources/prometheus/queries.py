@@ -23,10 +23,12 @@ def node_clock(settings: PrometheusConfig) -> str:
         "timestamp(node_memory_MemTotal_bytes)"
         ' or max without (cpu, mode) (timestamp(node_cpu_seconds_total{cpu="0",mode="idle"}))'
     )
-    if settings.host_label == NODENAME:
-        names = f"topk by (instance, job) (1, group by (instance, job, {NODENAME}) (node_uname_info))"
-        clock = f"({clock}) * on (instance, job) group_left ({NODENAME}) {names}"
     return narrow(clock, settings.matchers)
+
+
+def node_names(settings: PrometheusConfig) -> str | None:
+    wanted = NODENAME in (*settings.host_labels, *settings.group_labels)
+    return narrow("node_uname_info", settings.matchers) if wanted else None
 
 
 def built_in_topics(config: Config) -> dict[str, Topic]:
@@ -55,11 +57,37 @@ def own_queries(config: Config) -> dict[str, Query]:
             times = " or ".join(f"timestamp({selector})" for selector in selectors(expression))
             used = words(expression)
             relabelled = any(word.startswith("label_") for word in used) and any(
-                f"{mark}{settings.host_label}{mark}" in used for mark in "\"'`"
+                f"{mark}{label}{mark}" in used for mark in "\"'`" for label in settings.host_labels
             )
-            clock = f"max by ({settings.host_label}) ({times})" if times and not relabelled else None
+            clock = f"max by ({', '.join(settings.host_labels)}) ({times})" if times and not relabelled else None
             queries[name] = Query(expression, clock)
     return queries
+
+
+def definitions(config: Config) -> dict[str, str]:
+    """Each queried feature, with a text that changes when its values come to mean something else."""
+    settings = config.prometheus
+    if not settings.url:
+        return {}
+    found = {name: " ".join(without_comments(settings.queries[name]).split()) for name in own_queries(config)}
+    for topic in built_in_topics(config).values():
+        devices = (settings.disks, settings.network_interfaces) if topic.choose else ()
+        # A device's own series is the same whichever others are chosen.
+        found |= {one.feature: "each device" if one.each else repr((one, devices)) for one in topic.definitions}
+    for name, inputs in _ratio_inputs(config).items():
+        if name not in found and inputs <= found.keys():
+            found[name] = repr([found[one] for one in sorted(inputs)])
+    return found
+
+
+def with_ratios(features: set[str], config: Config) -> set[str]:
+    """And those that are derived from them."""
+    return features | {name for name, inputs in _ratio_inputs(config).items() if inputs & features}
+
+
+def _ratio_inputs(config: Config) -> dict[str, set[str]]:
+    every = (config.detection_for(group).ratios() for group in ("", *config.groups))
+    return {name: set(ratio.inputs) for ratios in every for name, ratio in ratios.items()}
 
 
 def _is_used(feature: str, config: Config) -> bool:

@@ -15,22 +15,27 @@ from monitord.samples import Samples
 from monitord.sources.labelled import LabelledSamples
 from monitord.sources.prometheus.answers import Floats, Grid, Labels, Matrix, TooMuch
 from monitord.sources.prometheus.built_in import GPUS, LOOKBACK
+from monitord.sources.prometheus.chunk_size import ChunkSize
 from monitord.sources.prometheus.client import BadQuery, Client, Unreachable
 from monitord.sources.prometheus.columns import Column, built_in_columns, own_columns
 from monitord.sources.prometheus.gaps import Gaps
-from monitord.sources.prometheus.hosts import Ints, Naming, Roster, Target, Targets
+from monitord.sources.prometheus.hosts import Ints, Naming, Roster
 from monitord.sources.prometheus.queries import (
+    NODENAME,
     built_in_topics,
     may_be_raw_counter,
     node_clock,
+    node_names,
     own_queries,
     request_for,
 )
+from monitord.sources.prometheus.targets import Rivalry, Target, Targets
+from monitord.units import count_of
 
 log = logging.getLogger(__name__)
 
 NODE_EXPORTER = "node_exporter"  # stands for a feature's name in a problem of all the built-in queries
-_INCIDENTS = "the incidents"
+_INCIDENTS, _NAMES = "the incidents", "the node names"
 _CHUNK_SAMPLES = 50_000  # hosts × steps
 _ANSWERS_A_HOST, _NAMES_A_HOST = 20, 100  # with more series in an answer or a chunk, a host counts as several
 _SERVER_POINTS = 5_000_000  # a tenth of what Prometheus lets a query hold
@@ -48,15 +53,17 @@ class Chunk(NamedTuple):
     foreign: set[str]  # hosts that belong to other shards
     problems: dict[str, str]  # by feature; the values concerned are left out
     partial: bool  # some of the store did not answer, so a missing host may be alive
+    refused: set[str]  # the features among `problems` whose query the server refused
+    left_out: dict[str, str]  # by feature: why some hosts lack it, while the rest have it
 
 
 class Source:
     """It remembers each host's last scrape, so read it in order of time, from one thread. Raises `Unreachable`."""
 
-    def __init__(self, config: Config, incident_query: str | None = None) -> None:
+    def __init__(self, config: Config, incident_query: str | None = None, patient: bool = True) -> None:
         """With `incident_query`, samples are labelled 1 where it gives their host a value other than 0."""
         self._incident_query = incident_query
-        self.client = Client(config.prometheus)
+        self.client = Client(config.prometheus, patient)
         self._settings = config.prometheus
         self._naming = Naming(config)
         self._built_in, self._own = built_in_topics(config), own_queries(config)
@@ -64,6 +71,7 @@ class Source:
         self._counters: dict[str, str] | None = None
         self._gaps = Gaps(self.client.url, self._built_in, self._own)
         self._targets: dict[Target, float] = {}
+        self._told_of_twice = False
         self._scraped: dict[str, float] = {}
         self._was_empty, self._scrapes = False, 0
         self._widest = 1  # the latest chunk's hosts, or as many as its series make it count for
@@ -81,35 +89,40 @@ class Source:
         grid = Grid.between(start, end, (end - start) / _PROBES)
         queries = [node_clock(self._settings)] if self._built_in else [one.expression for one in self._own.values()]
         try:
-            counts = self._ask_all({query: f"count({query})" for query in queries}, grid, 3, {})
+            counts = self._ask_all({query: f"count({query})" for query in queries}, grid)
         except TooMuch:
+            return start
+        if any(count.partial for count in counts.values()):
             return start
         found = [grid.times[(count.values > 0).any(axis=0)].min(initial=end) for count in counts.values()]
         return max(start, min(found, default=start) - grid.step)
 
     def history(self, grid: Grid) -> Iterator[Chunk]:
-        """Chunks are sized to the fleet, and halved for good whenever the server finds one too much."""
+        """Chunks are sized to the fleet, and to what the server can answer."""
         if not grid.steps:
             return
-        self._find_counters(grid.last, attempts=3)
+        self._find_counters(grid.last, live=False)
         first, stop = grid.first, grid.first + grid.steps
         # Measured at the end, since an empty start says nothing about the size of what follows.
-        ceiling = self._fitting_steps(Grid(stop - 1, 1, grid.step))
+        size = ChunkSize(self._fitting_steps(Grid(stop - 1, 1, grid.step)))
         while first < stop:
-            steps = max(1, min(stop - first, ceiling, _CHUNK_SAMPLES // self._widest))
+            steps = max(1, min(stop - first, size.steps, _CHUNK_SAMPLES // self._widest))
             try:
-                chunk = self._read(Grid(first, steps, grid.step), attempts=7)
+                chunk = self._read(Grid(first, steps, grid.step), live=False)
             except TooMuch as error:
-                ceiling = steps // 2
-                log.debug("asking for %d steps at a time: %s", ceiling, error)
+                size.shrink(steps)
+                log.debug("asking for %d steps at a time: %s", size.steps, error)
+                if error.slow:
+                    self.client.pause(size.failures)
                 continue
+            size.grow()
             first += steps
             yield chunk
 
     def latest(self, time: float, step: float) -> Chunk:
         """What has been scraped since the previous read, as of the start of the interval that holds `time`."""
-        self._find_counters(time, attempts=2)
-        chunk = self._read(Grid(int(time // step), 1, step), attempts=2)
+        self._find_counters(time, live=True)
+        chunk = self._read(Grid(int(time // step), 1, step), live=True)
         self._warn_of_absence(chunk)
         return chunk
 
@@ -135,28 +148,31 @@ class Source:
         if self._built_in:
             budgets[node_clock(self._settings)] = _CHUNK_SAMPLES
             budgets[narrow("node_cpu_seconds_total", self._settings.matchers)] = _SERVER_POINTS
-        counts = self._ask_all({query: f"count({query})" for query in budgets}, moment, 3, {})
+        counts = self._ask_all({query: f"count({query})" for query in budgets}, moment)
         fitting = (budgets[query] // max(np.nansum(count.values), 1) for query, count in counts.items())
         return int(min([_MAX_STEPS, *fitting]))
 
-    def _read(self, grid: Grid, attempts: int) -> Chunk:
+    def _read(self, grid: Grid, live: bool) -> Chunk:
         problems = dict(self._counters or {})
         own = {name: query for name, query in self._own.items() if name not in problems}
         nothing = Matrix([], np.empty((0, grid.steps)))
         # Clocks first: a scrape that lands meanwhile then makes a value newer than its clock, never older.
         wanted = {name: query.clock for name, query in own.items() if query.clock}
         wanted |= {NODE_EXPORTER: node_clock(self._settings)} if self._built_in else {}
+        wanted |= {_NAMES: names} if self._built_in and (names := node_names(self._settings)) else {}
         refused: dict[str, str] = {}
-        clocks = self._ask_all(wanted, grid, attempts, refused)
-        if NODE_EXPORTER in refused:
-            raise Unreachable(refused[NODE_EXPORTER])
+        clocks = self._ask_all(wanted, grid, live, refused)
+        if cause := refused.get(NODE_EXPORTER) or refused.get(_NAMES):
+            raise Unreachable(cause)
         roster = Roster(self._naming)
-        targets = Targets(clocks.get(NODE_EXPORTER, nothing), roster, self._targets)
+        node, nodenames = clocks.get(NODE_EXPORTER, nothing), clocks.get(_NAMES, nothing)
+        targets = Targets(node, nodenames, roster, self._targets, grid.step)
+        left_out = self._tell_of_rivals(targets.rivalries, roster)
         if targets.problem:
-            problems[NODE_EXPORTER] = f"in node_exporter's series, {targets.problem}"
+            left_out[NODE_EXPORTER] = f"in node_exporter's series, {targets.problem}"
         wanted = self._narrowed(targets) | {name: query.expression for name, query in own.items()}
         wanted |= {_INCIDENTS: self._incident_query} if self._incident_query else {}
-        answers = self._ask_all(wanted, grid, attempts, problems)
+        answers = self._ask_all(wanted, grid, live, problems)
 
         columns: dict[str, Column] = {}
         for name, topic in self._built_in.items():
@@ -164,9 +180,9 @@ class Source:
                 columns |= built_in_columns(topic, *self._assign(name, answers[name], targets, roster))
             elif name in problems:
                 problems |= dict.fromkeys((one.feature for one in topic.definitions), problems.pop(name))
-        own_series = {}
+        own_series, unanswered = {}, problems.keys() - (self._counters or {})
         for name in own:
-            answer = answers.get(name, nothing)
+            answer = targets.without_rivals(answers.get(name, nothing))
             rows, problem = roster.place(answer.labels)
             try:
                 found = own_columns(name, answer, rows, grid, self._apart[name])
@@ -174,21 +190,37 @@ class Source:
                 found, problem = {}, str(error)
             own_series[name] = found, self._own_clock(clocks.get(name), found, roster, grid)
             if problem:
-                problems[name] = f"in the query for {name}, {problem}"
+                (left_out if found else problems)[name] = f"in the query for {name}, {problem}"
 
         everything = [*clocks.values(), *answers.values()]
-        self._targets = targets.latest
+        self._targets = targets.began
         samples = self._samples(roster, grid, targets.clock, columns, own_series.values())
         hosts, most_series = len(roster.members), max((len(answer.labels) for answer in everything), default=0)
         self._widest = max(1, hosts, most_series // _ANSWERS_A_HOST, hosts * len(samples.features) // _NAMES_A_HOST)
         self._gaps.answered(name for name in own if name in problems or answers.get(name, nothing).labels)
         self._gaps.answered([*columns, *problems])
-        if not any(one.partial for one in everything):
+        if not (partial := any(one.partial for one in everything)):
             self._gaps.warn_of_lacking_hosts(columns, roster.members)
         if _INCIDENTS in answers:
             samples = _labelled(samples, answers[_INCIDENTS], roster, grid)
         labels = {member.host: member.labels for member in roster.members} if self._settings.labels else {}
-        return Chunk(grid.end, samples, labels, roster.foreign, problems, any(one.partial for one in everything))
+        return Chunk(grid.end, samples, labels, roster.foreign, problems, partial, unanswered, left_out)
+
+    def _tell_of_rivals(self, rivalries: list[Rivalry], roster: Roster) -> dict[str, str]:
+        """A host that is scraped twice only earns a note. Returns the problem, if machines seem to be left out."""
+        ours = [one for one in rivalries if one.host not in roster.foreign]
+        if (twice := [one for one in ours if one.is_one_machine]) and not self._told_of_twice:
+            self._told_of_twice, hosts = True, count_of(len({one.host for one in twice}), "host")
+            log.warning("%s scraped twice: %s; prometheus.selector can choose", hosts, twice[0])
+        if not (lost := [one for one in ours if not one.is_one_machine]):
+            return {}
+        named_by = self._settings.host_labels
+        more = [label for label in lost[0].labels if label not in named_by]
+        remedy = f"prometheus.host_label: [{', '.join([*named_by, more[0]])}]" if more else "hosts.keep_port: true"
+        return {
+            NODE_EXPORTER: f"{count_of(len(lost), 'target')} left out for having another's host name: {lost[0]}; "
+            f"set {remedy} to watch both, or narrow prometheus.selector"
+        }
 
     def _narrowed(self, targets: Targets) -> dict[str, str]:
         """The built-in queries. A shard by hash asks only for the values of the group label that its hosts have."""
@@ -196,7 +228,8 @@ class Source:
         ours = [labels for labels, row in zip(targets.labels, targets.rows.tolist(), strict=True) if row >= 0]
         matchers = settings.matchers
         if settings.shard:
-            matchers.append(one_of(settings.group_label, {labels.get(settings.group_label, "") for labels in ours}))
+            scraped = (name for name in settings.group_labels if name != NODENAME)
+            matchers += [one_of(name, {labels.get(name, "") for labels in ours}) for name in scraped]
         # The DCGM exporter is a job of its own, and its series count only for the hosts that node_exporter has.
         any_job = [matcher for matcher in settings.matchers if matcher[0] != "job"]
         return {
@@ -209,14 +242,14 @@ class Source:
         if topic != GPUS:
             return targets.assign(answer)
         # In Kubernetes the DCGM exporter's address is its pod's, and only its own label names the machine.
-        renamed = (one | {self._settings.host_label: one.get("Hostname", "")} for one in answer.labels)
+        renamed = (one | {self._settings.host_labels[0]: one.get("Hostname", "")} for one in answer.labels)
         rows = roster.find(answer.labels)
         return answer, np.where(rows >= 0, rows, roster.find(renamed))
 
     def _own_clock(self, clock: Matrix | None, columns: dict[str, Column], roster: Roster, grid: Grid) -> Floats:
         """[H, steps]. Where the host label comes from a join or the like, every point has to count as a scrape."""
         times = np.full((len(roster.members), grid.steps), np.nan)
-        if clock is None or any(self._settings.host_label not in labels for labels in clock.labels):
+        if clock is None or any(name not in one for one in clock.labels for name in self._settings.host_labels):
             for rows, values in columns.values():
                 times[rows] = np.where(np.isnan(values), times[rows], grid.times)
         else:
@@ -253,7 +286,7 @@ class Source:
         groups = [member.group for member in roster.members]
         return Samples(hosts, groups, list(columns), rows[kept], grid.times[steps[kept]], values[kept])
 
-    def _find_counters(self, now: float, attempts: int) -> None:
+    def _find_counters(self, now: float, live: bool) -> None:
         """Once: which of the user's queries did nothing but grow over the last day."""
         if self._counters is not None:
             return
@@ -262,7 +295,7 @@ class Source:
             if name in self._settings.gauges or not may_be_raw_counter(query.expression):
                 continue
             try:
-                changes = np.diff(self.client.query(f"({query.expression})", grid, attempts).values)
+                changes = np.diff(self.client.query(f"({query.expression})", grid, live).values)
             except (BadQuery, TooMuch):
                 continue  # reading it will tell
             known = ~np.isnan(changes)
@@ -275,12 +308,12 @@ class Source:
         self._counters = found
 
     def _ask_all(
-        self, queries: Mapping[str, str], grid: Grid, attempts: int, refused: dict[str, str]
+        self, queries: Mapping[str, str], grid: Grid, live: bool = False, refused: dict[str, str] | None = None
     ) -> dict[str, Matrix]:
-        answers = {}
+        answers, refused = {}, {} if refused is None else refused
         pool = ThreadPoolExecutor(_PARALLEL_QUERIES, "prometheus")
         try:
-            futures = {name: pool.submit(self.client.query, text, grid, attempts) for name, text in queries.items()}
+            futures = {name: pool.submit(self.client.query, text, grid, live) for name, text in queries.items()}
             for name, future in futures.items():
                 try:
                     answers[name] = future.result()

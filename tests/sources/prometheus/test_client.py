@@ -4,6 +4,7 @@ import gzip
 import json
 import threading
 import time
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -76,18 +77,18 @@ def test_basic_auth_and_a_private_authority_on_a_real_prometheus(stack, tmp_path
     password.write_text(PASSWORD)
     settings = {"username": "sre", "password_file": str(password)}
     trusting = client(f"https://{address}", ca_file=str(certificate), **settings)
-    assert trusting.query("vector(time())", GRID, attempts=8).values.tolist() == [[1000, 1010, 1020]]
+    assert trusting.query("vector(time())", GRID).values.tolist() == [[1000, 1010, 1020]]
     with pytest.raises(Unreachable, match=r"not trusted.*ca_file"):
-        client(f"https://{address}", **settings).query("up", GRID, 1)
+        client(f"https://{address}", **settings).query("up", GRID)
     password.write_text("another")
     with pytest.raises(Unreachable, match=r"refuses access \(HTTP 401\)"):
-        trusting.query("up", GRID, 1)
+        trusting.query("up", GRID)
 
 
 def test_token_tenant_and_headers_are_sent_under_the_urls_prefix(stack, token_file):
     server = Scripted(stack, (200, GOOD, {}))
     settings = {"token_file": token_file, "tenant": "a|b", "headers": {"THANOS-TENANT": "c"}}
-    values = client(server.url + "/prometheus/api/v1/", **settings).query("up", GRID, 1).values
+    values = client(server.url + "/prometheus/api/v1/", **settings).query("up", GRID).values
     np.testing.assert_array_equal(values, [[1e6, np.nan, -2.5]])
     [(path, headers)] = server.requests
     assert path == "/prometheus/api/v1/query_range"
@@ -99,41 +100,53 @@ def test_a_redirect_is_not_followed(stack, token_file):
     elsewhere = Scripted(stack, (200, GOOD, {}))
     server = Scripted(stack, (307, b"", {"Location": elsewhere.url + "/login?session=private"}))
     with pytest.raises(Unreachable, match=f"redirects to {elsewhere.url}/login; "):
-        client(server.url, token_file=token_file).query("up", GRID, 3)
+        client(server.url, token_file=token_file).query("up", GRID)
     assert not elsewhere.requests
 
 
 def test_an_error_page_that_echoes_the_token_is_not_quoted_whole(stack, token_file):
     server = Scripted(stack, (502, b"bad gateway\nAuthorization: Bearer s3cret-token", {}))
     with pytest.raises(Unreachable, match=r"HTTP 502: bad gateway Authorization: <secret>$"):
-        client(server.url, token_file=token_file).query("up", GRID, 1)
+        client(server.url, token_file=token_file).query("up", GRID, live=True)
 
 
 def test_passing_failures_are_retried_after_the_pause_asked_for(stack):
     cut_short = (200, b'{"status"', {"Content-Length": 100})
     server = Scripted(stack, (429, b"", {"Retry-After": "1"}), cut_short, (200, GOOD, {}))
     began = time.monotonic()
-    assert client(server.url).query("up", GRID, 3).labels == [{"instance": "a"}]
+    assert client(server.url).query("up", GRID).labels == [{"instance": "a"}]
     assert time.monotonic() - began >= 2
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_a_long_retry_after_holds_for_every_query(stack, as_date):
+    server = Scripted(
+        stack, (429, b"", {"Retry-After": formatdate(time.time() + 125, usegmt=True) if as_date else "120"})
+    )
+    asking = Client(configured(server.url).prometheus, patient=False)
+    for expression in ("up", "node_load1"):
+        with pytest.raises(Unreachable, match="asks for a pause of 2m"):
+            asking.query(expression, GRID)
+    assert len(server.requests) == 1
 
 
 def test_a_refused_query_is_not_retried(stack):
     server = Scripted(stack, (400, {"status": "error", "error": "parse error in memory_limit_bytes", "data": None}, {}))
     with pytest.raises(BadQuery, match="parse error"):
-        client(server.url).query("up", GRID, 5)
+        client(server.url).query("up", GRID)
     assert len(server.requests) == 1
 
 
 @pytest.mark.parametrize(("warning", "partial"), [("store 3 is down", True), ("PromQL info: might not be", False)])
 def test_a_warning_is_logged_once(stack, caplog, warning, partial):
     asking = client(Scripted(stack, (200, GOOD | {"warnings": [warning]}, {})).url)
-    assert [asking.query("up", GRID, 1).partial for _ in range(2)] == [partial] * 2
+    assert [asking.query("up", GRID, live=True).partial for _ in range(2)] == [partial] * 2
     assert caplog.text.count(warning) == 1
 
 
 def test_a_compressed_answer_is_read(stack):
     server = Scripted(stack, (200, gzip.compress(json.dumps(GOOD).encode()), {"Content-Encoding": "gzip"}))
-    assert client(server.url).query("up", GRID, 1).values[0, 0] == 1e6
+    assert client(server.url).query("up", GRID).values[0, 0] == 1e6
 
 
 @pytest.mark.parametrize(
@@ -150,7 +163,7 @@ def test_a_compressed_answer_is_read(stack):
 )
 def test_what_is_no_answer_is_refused(stack, status, body, message):
     with pytest.raises(UserError, match=message):
-        client(Scripted(stack, (status, body, {})).url).query("up", GRID, 1)
+        client(Scripted(stack, (status, body, {})).url).query("up", GRID)
 
 
 def test_closing_ends_the_retries_at_once(stack):
@@ -158,5 +171,5 @@ def test_closing_ends_the_retries_at_once(stack):
     asking = client(server.url)
     threading.Thread(target=lambda: (eventually(lambda: server.requests), asking.close())).start()
     with pytest.raises(Unreachable):
-        asking.query("up", GRID, 100)
+        asking.query("up", GRID)
     assert len(server.requests) == 1

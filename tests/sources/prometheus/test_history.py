@@ -32,8 +32,6 @@ def texts():
     yield node(r'group="a\"b\\c|(.*",instance="odd:9100",job="node"', RECENT)
     yield node('group="old",instance="moved:9100",job="node"', RECENT[GAP[0] > RECENT])
     yield node('group="new",instance="moved:9100",job="node"', RECENT[GAP[0] < RECENT])
-    yield node('instance="twin:9100",job="twins"', RECENT)
-    yield node('instance="twin:9101",job="twins"', RECENT + 5)
     web = 'group="web",instance="web-2:9100",job="node"'
     stacked = ("dm-0", "md0", "loop1", "zram0", "sda1", "nvme0n1p1", "nvme0n1", "vdb")
     virtual = ("lo", "bond0", "br0", "eth0.100", "veth1a2b", "docker0", "eni0a1b2c", "enP30832s1", "enp3s0f1")
@@ -216,13 +214,6 @@ def test_a_faulty_query_gets_a_clear_error(store, expression, message):
 
 def test_a_growing_gauge_can_be_vouched_for(prometheus):
     assert len(own_query(prometheus, "requests", gauges=["mine"]).when("app-1")) >= 60
-
-
-def test_two_exporters_under_one_name_are_an_error(store):
-    with pytest.raises(UserError, match=r"twin has several series.*twin:910"):
-        last_hour(store, selector='job="twins"')
-    apart = last_hour(store, top={"hosts": {"keep_port": True}}, selector='job="twins"')
-    assert set(apart.groups) == {"twin:9100", "twin:9101"}
 
 
 def test_a_feature_without_series_is_named(prometheus, caplog):
