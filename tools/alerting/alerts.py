@@ -238,8 +238,8 @@ ALERTS = (
         info=ANY_DAEMON_INFO,
         summary="monitord's query for {{ $labels.feature }} fails",
         description="Hosts are scored without {{ $labels.feature }}. The daemon's log has the cause.",
-        meaning="The Prometheus source answers, but one feature's query is refused or its result is unusable.",
-        steps=(READ_LOG, "Try the query in Prometheus. It must give one series for each host, and not a raw counter."),
+        meaning="The Prometheus source answers, but a query is refused, or some of its result or history is unusable.",
+        steps=(READ_LOG, "Try the query in Prometheus. It must keep the host label, and not give a raw counter."),
     ),
     Alert(
         name="MonitordReloadFailed",

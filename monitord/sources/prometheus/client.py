@@ -175,7 +175,9 @@ class Client:
         slow = status == 504 or (status in (422, 500, 503) and bool(_TOO_SLOW.search(cause)))
         if divisible and (slow or (status in (400, 422, 500, 503) and _OVER_A_LIMIT.search(cause))):
             raise TooMuch(cause, slow)
-        if slow or status in (408, 429) or status >= 500 or (status == 422 and _STORE_DOWN.search(cause)):
+        # A store's limit comes as an RPC error too, but is one query's fault and must not stop the others.
+        store_down = status == 422 and _STORE_DOWN.search(cause) and not _OVER_A_LIMIT.search(cause)
+        if store_down or status in (408, 429) or status >= 500:
             raise _Passing(f"HTTP {status}: {cause}")
         if answer.status == "error" and status == 422:
             raise _Unevaluated(cause)

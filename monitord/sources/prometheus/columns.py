@@ -57,8 +57,10 @@ def built_in_columns(topic: Topic, answer: Matrix, rows: Ints) -> dict[str, Colu
     return {name: column for name, column in columns.items() if _is_usable(name)}
 
 
-def own_columns(feature: str, answer: Matrix, rows: Ints, grid: Grid, apart: set[str]) -> dict[str, Column]:
-    """From a user's query. Raises ValueError, in words for the user.
+def own_columns(
+    feature: str, answer: Matrix, rows: Ints, grid: Grid, apart: set[str]
+) -> tuple[dict[str, Column], str | None]:
+    """From a user's query; and what is wrong, if some series are left out.
 
     `apart` holds the labels that name its series, and gains those in which two of one host differ. Series that follow
     each other, as after relabelling, are one.
@@ -75,12 +77,16 @@ def own_columns(feature: str, answer: Matrix, rows: Ints, grid: Grid, apart: set
         if differing <= apart:
             break
         apart |= differing
-    if len(by_name) > MOST_SERIES_NAMES or not all(map(_is_usable, by_name)):
-        raise ValueError(
+    usable = {name: some for name, some in by_name.items() if _is_usable(name)}
+    if len(by_name) > MOST_SERIES_NAMES:
+        usable = {}
+    problem = None
+    if len(usable) < len(by_name):
+        problem = (
             f"the labels {', '.join(sorted(apart))} make over {MOST_SERIES_NAMES} names, or one of over "
             f"{MAX_FEATURE_NAME} printable characters; keep fewer, as in sum without ({max(apart, default='')}) (...)"
         )
-    return {name: _combined(rows[some], answer.values[some], _only) for name, some in by_name.items()}
+    return {name: _combined(rows[some], answer.values[some], _only) for name, some in usable.items()}, problem
 
 
 def _differing_labels(answer: Matrix, rivals: Ints, grid: Grid) -> set[str]:

@@ -184,12 +184,9 @@ class Source:
         for name in own:
             answer = targets.without_rivals(answers.get(name, nothing))
             rows, problem = roster.place(answer.labels)
-            try:
-                found = own_columns(name, answer, rows, grid, self._apart[name])
-            except ValueError as error:
-                found, problem = {}, str(error)
+            found, misnamed = own_columns(name, answer, rows, grid, self._apart[name])
             own_series[name] = found, self._own_clock(clocks.get(name), found, roster, grid)
-            if problem:
+            if problem := misnamed or problem:
                 (left_out if found else problems)[name] = f"in the query for {name}, {problem}"
 
         everything = [*clocks.values(), *answers.values()]

@@ -1,5 +1,7 @@
 """What the daemon could not read, or was not yet asked to, it learns from history later."""
 
+import re
+import shutil
 import signal
 import time
 
@@ -9,6 +11,7 @@ from tests.server.polling.test_poller import scored, usual
 from tests.sources.prometheus.estate import Estate, past
 from tests.sources.prometheus.history import DAY
 from tests.sources.prometheus.proxy import STORE_DOWN, FaultyProxy, refusal, without
+from tests.support.machine import CHECKOUT
 from tests.support.stack import write_yaml
 from tests.support.waiting import eventually
 
@@ -114,3 +117,19 @@ def test_a_live_stretch_that_was_not_read_in_full_is_read_again(stack, prometheu
     proxy.choose, proxy.requests = lambda form: None, []
     eventually(lambda: "that had passed unread" in daemon.log)
     assert min(float(form["start"]) for form in proxy.requests if "start" in form) == pytest.approx(began, abs=2)
+
+
+def test_an_upgrade_learns_its_new_features_from_history_and_keeps_incidents(stack, prometheus, tmp_path):
+    """Release 0.1.0 wrote this folder while it polled such a fleet, with a verdict on an agent's open incident."""
+    shutil.unpack_archive(CHECKOUT / "tests/released/polled/0.1.0.tar.gz", tmp_path / "stored")
+    for_ever = {"detection": {"forget_after": "2000w"}, "operations": {"retention": "2000w"}}
+    groups = {"groups": {"agents": {"detection": {"model": "gaussian"}}}}
+    daemon = stack.server(settings(prometheus) | for_ever | groups, "--state-dir", tmp_path / "stored")
+    learnt = eventually(lambda: re.search("learnt the history of (.*)", daemon.log))[1].split(", ")
+    assert {"memory_used_ratio", "cpu_busiest_core_ratio"} <= set(learnt) and "cpu_busy_ratio" not in learnt
+    before = daemon.metrics().value("monitord_samples_total")
+    eventually(lambda: daemon.metrics().value("monitord_samples_total") >= before + 9)
+    assert usual(detail(daemon, "web-1"))["memory_used_ratio"] == pytest.approx(0.4, abs=0.02)
+    assert not any(daemon.metrics().by("host", "monitord_host_anomalous", group="web").values())
+    incidents = daemon.request("/api/v1/incidents").json()["incidents"]
+    assert [(one["host"], one["verdict"]) for one in incidents] == [("agent-0", "real")]

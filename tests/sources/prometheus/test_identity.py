@@ -32,6 +32,8 @@ def texts():
     yield node('case="twice",instance="twice:9100",job="a"', 1, TIMES[TIMES < START + 1800])
     yield node('case="twice",instance="twice:9100",job="b"', 2, TIMES + 17)
     yield node('case="twice",instance="once:9100",job="a"', 3)
+    for host, queue in (("once", "in"), ("once", "out"), ("twice", "x" * 500)):
+        yield lines({f'waiting{{case="twice",instance="{host}:80",queue="{queue}"}}': TIMES % 7}, TIMES)
 
 
 @pytest.fixture(scope="module", params=["prometheus", "victoria_metrics"])
@@ -94,6 +96,11 @@ def test_a_host_that_is_scraped_twice_is_read_once_and_outlives_one_of_its_jobs(
     for feature in ("load_per_core", "mine"):
         assert set(table.column("twice", feature)[early]) == {1} and table.column("twice", feature)[-1] == 2
     assert caplog.text.count('1 host scraped twice: {job="a"} is used for twice') == 1
+
+
+def test_one_hosts_unusable_label_leaves_the_others_their_series(store, caplog):
+    assert 'mine{queue="out"}' in read(store, "twice", queries={"mine": "waiting"}).latest("once")
+    assert "in the query for mine, the labels queue make" in caplog.text
 
 
 def test_live_reads_keep_to_one_of_two_machines(store):

@@ -79,6 +79,13 @@ def test_partial_answers_can_be_allowed_and_are_then_told_of(stack, prometheus, 
     assert "the answers for 6h of the history were partial" in caplog.text
 
 
+def test_one_query_over_a_stores_limit_leaves_the_others(stack, prometheus):
+    fault = refusal("proxy Series(): rpc error: code = ResourceExhausted desc = exceeded series limit")
+    proxy = FaultyProxy(stack, prometheus, lambda form: "node_load1" in form["query"] and fault)
+    chunk = Source(configured(proxy.url)).latest(END - 600, 10)
+    assert "load_per_core" in chunk.refused and "memory_used_ratio" in chunk.samples.features
+
+
 def test_a_second_of_gateway_timeouts_costs_few_requests(stack, prometheus, whole, monkeypatch):
     monkeypatch.undo()
     calm, ends = FaultyProxy(stack, prometheus), []
