@@ -24,6 +24,7 @@ class Status(IntEnum):
     SETTLING = 6  # known, but not judged just now: after a boot or maintenance, or while only a backlog arrives
 
 
+CLEAR_LEVEL = 0.7  # an alert clears once the score has stayed under this
 NOT_JUDGED = (Status.SILENT, Status.MAINTENANCE, Status.SETTLING)  # their latest score is out of date
 
 

@@ -40,10 +40,11 @@ def time_layout(alerts: Iterable[Span] = (), **yaxis: Any) -> dict[str, Any]:
 
 
 def line(name: str, x: Sequence[str], y: Sequence[float], color: str = "accent", **style: Any) -> dict[str, Any]:
-    """A value with no neighbour makes no line, so it gets a dot."""
+    """A value holds until the next, since a slope would show a change before it came. One alone gets a dot."""
     known = [False, *map(math.isfinite, y), False]
     dots = [5 * (known[i + 1] and not known[i] and not known[i + 2]) for i in range(len(y))]
-    trace = {"name": name, "x": x, "y": y, "mode": "lines", "line": {"color": f"var(--{color})", "width": 2, **style}}
+    stroke = {"color": f"var(--{color})", "width": 2, "shape": "hv", **style}
+    trace = {"name": name, "x": x, "y": y, "mode": "lines", "line": stroke}
     marker = {"size": dots, "opacity": 1, "line": {"width": 0}}
     return trace | {"mode": "lines+markers", "marker": marker} if any(dots) else trace
 
@@ -84,6 +85,7 @@ def _band(x: Sequence[str], lows: Sequence[float], highs: Sequence[float]) -> di
             stretches.append([])
     outline: list[tuple[str | None, float | None]] = []
     for stretch in stretches:
-        outline += [*((x[i], lows[i]) for i in stretch), *((x[i], highs[i]) for i in reversed(stretch)), (None, None)]
+        corners = [(x[min(i + after, stretch[-1])], i) for i in stretch for after in (0, 1)]
+        outline += [*((at, lows[i]) for at, i in corners), *((at, highs[i]) for at, i in corners[::-1]), (None, None)]
     xs, ys = zip(*outline, strict=True)
     return {"x": xs, "y": ys, "mode": "none", "fill": "toself", "fillcolor": "var(--band)", "hoverinfo": "skip"}

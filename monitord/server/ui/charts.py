@@ -125,6 +125,6 @@ def spark(engine: Engine, history: ChartHistory, name: str, now: float) -> Spark
     path, drawing = "", False
     for x, y in zip(xs.tolist(), ys.tolist(), strict=False):
         if known := x >= 0 and math.isfinite(y):
-            path += f"L{x:.0f} {y:.1f}" if drawing else f"M{x:.0f} {y:.1f}h0"
+            path += f"H{x:.0f}V{y:.1f}" if drawing else f"M{x:.0f} {y:.1f}h0"
         drawing = known
     return Spark(path, round(float(ys[-1]), 1))

@@ -9,7 +9,7 @@ import numpy as np
 
 from monitord.detect.arrays import Bools, Floats, Ints
 from monitord.detect.engine import Engine
-from monitord.detect.views import NOT_JUDGED, SharedIncident, Status
+from monitord.detect.views import CLEAR_LEVEL, NOT_JUDGED, SharedIncident, Status
 from monitord.server.extension import Runtime
 from monitord.server.incidents.actions import NotFoundError
 from monitord.server.incidents.shared import describe_shared, first_members, shared_id, worst_first
@@ -94,7 +94,7 @@ def host_views(daemon: Runtime, engine: Engine, slots: Ints) -> list[Host]:
                 state=STATES[status],
                 anomalous=flagged,
                 critical=bool(hosts.critical[slot]),
-                recovering=flagged and current and bool(hosts.score[slot] < 1),
+                recovering=flagged and current and bool(hosts.score[slot] < CLEAR_LEVEL),
                 score=float(hosts.score[slot]) if current else math.nan,
                 log_p=float(hosts.log_p[slot]) if current else math.nan,
                 log_epsilon=float(hosts.log_epsilon[slot]) if current else math.nan,

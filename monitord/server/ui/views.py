@@ -29,7 +29,7 @@ class Host(Struct):
     state: str
     anomalous: bool  # stays true when a sick host falls silent
     critical: bool
-    recovering: bool  # back under the threshold, but not yet for long enough to clear
+    recovering: bool  # its score is low enough to clear the alert, but has not been so for long enough
     score: float
     log_p: float
     log_epsilon: float

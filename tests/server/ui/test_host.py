@@ -87,7 +87,7 @@ def test_a_settling_host_shows_no_stale_score(engine):
 
 
 def test_a_clearing_alert_says_that_it_is_recovering(engine):
-    for score, recovering in ((3, False), (0.4, True)):
+    for score, recovering in ((3, False), (0.9, False), (0.4, True)):
         engine.set("web-1", Status.ANOMALOUS, alert=True, alert_since=NOW - 600, score=score)
         answer, *texts = shown(engine, "web-1")
         assert [answer["host"]["recovering"], *("recovering" in text.lower() for text in texts)] == [recovering] * 3

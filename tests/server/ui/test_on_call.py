@@ -212,6 +212,33 @@ def test_a_failed_action_says_what_that_means(site, page):
     expect(page.locator("dialog")).to_contain_text("cannot be reached, so this may not have been done")
 
 
+def test_a_value_sent_in_maintenance_is_drawn_at_its_time_and_is_not_called_expected_after_it(stack, page):
+    with Site(stack.server(SETTINGS)) as site:
+        site.post("maintenance", host="web-1", duration="1h")
+        site.wait_intervals(10)
+        changed = time.time()
+        site.sick.add("web-1")
+        site.wait_intervals(5)
+        page.goto(f"{site.daemon.url}/host?name=web-1&series=disk_latency_seconds")
+        values = drawn(page, "disk latency")
+        times = page.locator(".feature .plot").first.evaluate("plot => plot.data.at(-1).x")
+        high = [at for at, value in zip(times, values, strict=True) if value and value > 100]
+        assert datetime.fromisoformat(high[0] + "Z").timestamp() > changed - 1.5
+        confirm(page, "End")
+        expect(page.locator(".diagnosis")).to_contain_text(re.compile("not judged yet|anomalous since", re.IGNORECASE))
+
+
+def test_charts_outlive_a_crash(stack, page):
+    with Site(stack.server(SETTINGS | {"server": {"snapshot_interval": "1s"}})) as site:
+        site.fall_sick("web-1")
+        site.recover("web-1")
+        recovered = time.time()
+        eventually(lambda: site.daemon.metrics().value("monitord_snapshot_last_success_timestamp_seconds") > recovered)
+        site.daemon.kill()
+        page.goto(f"{site.daemon.start().url}/host?name=web-1&series=disk_latency_seconds")
+        assert max(filter(None, drawn(page, "disk latency"))) == pytest.approx(480, rel=0.01)
+
+
 def test_a_host_with_hundreds_of_series_has_a_dozen_charts_and_a_table(stack, page):
     daemon = stack.server({"interval": "200ms"})
     series = {f'filesystem_used_ratio{{mountpoint="/data/{number}"}}': number / 1000 for number in range(400)}
