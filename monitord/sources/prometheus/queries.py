@@ -98,13 +98,3 @@ def _is_used(feature: str, config: Config) -> bool:
         if any(name in needed or settings.feature(name).enabled for name in own):
             return True
     return False
-
-
-def may_be_raw_counter(expression: str) -> bool:
-    """A difference or a quotient of series is none, however steadily it grows.
-
-    >>> may_be_raw_counter("sum(requests) / 1000"), may_be_raw_counter("size - free"), may_be_raw_counter("used / size")
-    (True, False, False)
-    """
-    used = words(expression)
-    return not ("-" in used or ("/" in used and len(selectors(expression)) > 1))

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from monitord.config.root import Config
-from monitord.durations import DAY, MINUTE
 from monitord.promql import narrow, one_of
 from monitord.samples import Samples
 from monitord.sources.labelled import LabelledSamples
@@ -18,18 +17,18 @@ from monitord.sources.prometheus.built_in import GPUS, LOOKBACK
 from monitord.sources.prometheus.chunk_size import ChunkSize
 from monitord.sources.prometheus.client import BadQuery, Client, Unreachable
 from monitord.sources.prometheus.columns import Column, built_in_columns, own_columns
+from monitord.sources.prometheus.counters import find_counters
 from monitord.sources.prometheus.gaps import Gaps
 from monitord.sources.prometheus.hosts import Ints, Naming, Roster
 from monitord.sources.prometheus.queries import (
     NODENAME,
     built_in_topics,
-    may_be_raw_counter,
     node_clock,
     node_names,
     own_queries,
     request_for,
 )
-from monitord.sources.prometheus.targets import Rivalry, Target, Targets
+from monitord.sources.prometheus.targets import Rivalry, Target, Targets, describe_lost
 from monitord.units import count_of
 
 log = logging.getLogger(__name__)
@@ -42,7 +41,6 @@ _SERVER_POINTS = 5_000_000  # a tenth of what Prometheus lets a query hold
 _MAX_STEPS = 10_000  # Prometheus refuses more than 11,000 points a series
 _PARALLEL_QUERIES = 4
 _PROBES = 100
-_COUNTER_STEPS = 36  # of 10 minutes
 _OLDEST_COMPANION = LOOKBACK / 2  # how far a user's feature may lag behind the rest of its sample
 
 
@@ -209,15 +207,8 @@ class Source:
         if (twice := [one for one in ours if one.is_one_machine]) and not self._told_of_twice:
             self._told_of_twice, hosts = True, count_of(len({one.host for one in twice}), "host")
             log.warning("%s scraped twice: %s; prometheus.selector can choose", hosts, twice[0])
-        if not (lost := [one for one in ours if not one.is_one_machine]):
-            return {}
-        named_by = self._settings.host_labels
-        more = [label for label in lost[0].labels if label not in named_by]
-        remedy = f"prometheus.host_label: [{', '.join([*named_by, more[0]])}]" if more else "hosts.keep_port: true"
-        return {
-            NODE_EXPORTER: f"{count_of(len(lost), 'target')} left out for having another's host name: {lost[0]}; "
-            f"set {remedy} to watch both, or narrow prometheus.selector"
-        }
+        lost = [one for one in ours if not one.is_one_machine]
+        return {NODE_EXPORTER: describe_lost(lost, self._settings.host_labels)} if lost else {}
 
     def _narrowed(self, targets: Targets) -> dict[str, str]:
         """The built-in queries. A shard by hash asks only for the values of the group label that its hosts have."""
@@ -284,25 +275,8 @@ class Source:
         return Samples(hosts, groups, list(columns), rows[kept], grid.times[steps[kept]], values[kept])
 
     def _find_counters(self, now: float, live: bool) -> None:
-        """Once: which of the user's queries did nothing but grow over the last day."""
-        if self._counters is not None:
-            return
-        found, grid = {}, Grid.between(now - DAY, now, 10 * MINUTE)
-        for name, query in self._own.items():
-            if name in self._settings.gauges or not may_be_raw_counter(query.expression):
-                continue
-            try:
-                changes = np.diff(self.client.query(f"({query.expression})", grid, live).values)
-            except (BadQuery, TooMuch):
-                continue  # reading it will tell
-            known = ~np.isnan(changes)
-            rises, falls, total = (changes > 0).sum(), (changes < 0).sum(), known.sum()
-            if known.sum(axis=1).max(initial=0) >= _COUNTER_STEPS and rises >= 0.8 * total and falls <= 0.01 * total:
-                found[name] = (
-                    f"the query for {name} looks like a raw counter: for hours it has only grown; "
-                    f"put it in rate(...[5m]), or list {name} under prometheus.gauges if it is no counter"
-                )
-        self._counters = found
+        if self._counters is None:
+            self._counters = find_counters(self.client, self._own, self._settings.gauges, now, live)
 
     def _ask_all(
         self, queries: Mapping[str, str], grid: Grid, live: bool = False, refused: dict[str, str] | None = None

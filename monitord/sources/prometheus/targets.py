@@ -14,6 +14,7 @@ from monitord.sources.prometheus.answers import Floats, Labels, Matrix
 from monitord.sources.prometheus.built_in import LOOKBACK
 from monitord.sources.prometheus.hosts import Ints, Roster, describe
 from monitord.sources.prometheus.queries import NODENAME
+from monitord.units import count_of
 
 Target = tuple[tuple[str, str], ...]  # its labels, sorted
 
@@ -37,6 +38,15 @@ class Rivalry(NamedTuple):
     def __str__(self) -> str:
         used, unused = ({label: one.get(label, "") for label in self.labels} for one in (self.used, self.unused))
         return f"{describe(used)} is used for {self.host}, and {describe(unused)} is not"
+
+
+def describe_lost(lost: Sequence[Rivalry], host_labels: Sequence[str]) -> str:
+    more = [label for label in lost[0].labels if label not in host_labels]
+    remedy = f"prometheus.host_label: [{', '.join([*host_labels, more[0]])}]" if more else "hosts.keep_port: true"
+    return (
+        f"{count_of(len(lost), 'target')} left out for having another's host name: {lost[0]}; "
+        f"set {remedy} to watch both, or narrow prometheus.selector"
+    )
 
 
 class Targets:
