@@ -216,7 +216,7 @@ def test_the_explanation_follows_the_incident_without_restarting_it(engine, tmp_
         texts = {"summary": f"{host} is anomalous", "description": f"{host} in group web has been anomalous{ending}"}
         return {
             "exp_labels": WEB_1 | {"host": host, "severity": "warning"},
-            "exp_annotations": texts | {"url": url, "runbook_url": runbook_url},
+            "exp_annotations": texts | {"url": url, "links": "", "runbook_url": runbook_url},
         }
 
     runbook = "https://ops.example/r#monitordhostanomalous"
