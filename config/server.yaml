@@ -60,6 +60,11 @@ detection:
 #       denominator: disk_accesses_per_second
 #       floor: 1
 
+# Without Prometheus: tell people directly. The file holds an Apprise URL; try it with `monitord notify`.
+# notifications:
+#   - name: chat
+#     url_file: secret_slack.url
+
 # Without agents: read node_exporter's series from Prometheus, and start from their history.
 # prometheus:
 #   url: http://127.0.0.1:9090

@@ -23,6 +23,7 @@ COMMANDS = {
     "forget": "drop a retired host",
     "incidents": "list incidents",
     "verdict": "mark an incident real or false",
+    "notify": "send a test message to each receiver of notifications",
     "backup": "save a copy of all that a running daemon holds",
     "replay": "backtest on a table or on Prometheus history",
     "evaluate": "choose and test a threshold on labelled data",

@@ -4,16 +4,19 @@ import argparse
 import os
 import stat
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 from monitord.config.checks import doubts
 from monitord.config.loader import load_config
 from monitord.config.root import Config
 from monitord.errors import UserError
 
+T = TypeVar("T")
 CREDENTIALS = "CREDENTIALS_DIRECTORY"
 CREDENTIAL_PREFIX = "secret_"  # the server's units offer secrets/FILE under the name secret_FILE
 _COPY = "put a copy in the secrets folder (for certbot, with the --deploy-hook in docs/install.md)"
@@ -32,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     secrets, doubted = arguments.file.parent / "secrets", [f"{'.'.join(keys)}: {text}" for keys, text in doubts(config)]
     if not arguments.syntax_only and _is_for_a_server(config):
         try:
-            _check_server(config, secrets)
+            with_credentials(import_module("monitord.server.preflight").check, config, secrets)
         except UserError as error:
             raise UserError(f"{arguments.file}: {error}") from None
         if secrets.is_dir():  # the units' layout
@@ -46,14 +49,16 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _is_for_a_server(config: Config) -> bool:
     defaults = Config()
-    configured = (config.server, config.prometheus) != (defaults.server, defaults.prometheus)
+    configured = (config.server, config.prometheus) != (defaults.server, defaults.prometheus) or bool(
+        config.notifications
+    )
     return configured and find_spec("monitord.server") is not None  # the agent bundle has no server
 
 
-def _check_server(config: Config, secrets: Path) -> None:
-    check = import_module("monitord.server.preflight").check
+def with_credentials(read: Callable[[Config], T], config: Config, secrets: Path) -> T:
+    """Calls `read`, which can then find what the units offer from the folder `secrets`."""
     try:
-        check(config)
+        return read(config)
     except UserError as error:
         if CREDENTIALS in os.environ or CREDENTIAL_PREFIX not in str(error) or not os.access(secrets, os.R_OK):
             raise
@@ -70,7 +75,7 @@ def _check_server(config: Config, secrets: Path) -> None:
                 raise UserError(f"{links[name]} is a symbolic link, which systemd does not load; {_COPY}") from None
             os.environ[CREDENTIALS] = folder
             try:
-                check(config)
+                return read(config)
             finally:
                 del os.environ[CREDENTIALS]
 
@@ -78,7 +83,8 @@ def _check_server(config: Config, secrets: Path) -> None:
 def _secret_files(config: Config) -> list[str]:
     tls, source = config.server.tls, config.prometheus
     names = *config.server.auth.key_files, config.server.auth.revoked_file, tls.cert_file, tls.key_file
-    return [str(name) for name in (*names, source.token_file, source.password_file, source.ca_file) if name]
+    urls = (receiver.url_file for receiver in config.notifications)
+    return [str(name) for name in (*names, *urls, source.token_file, source.password_file, source.ca_file) if name]
 
 
 def _closed_to_the_unit(config: Config) -> list[str]:

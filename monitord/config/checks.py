@@ -5,6 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from monitord.config.detection import FeatureConfig
 from monitord.config.hosts import check_group
+from monitord.config.notifications import MAX_RECEIVERS
 from monitord.config.root import Config
 from monitord.config.schema import closest
 from monitord.durations import DAY, format_duration
@@ -21,6 +22,11 @@ def contradictions(config: Config) -> Iterator[Finding]:
     if not SHORTEST_INTERVAL <= config.interval <= LONGEST_INTERVAL:
         limits = f"{format_duration(SHORTEST_INTERVAL)} and {format_duration(LONGEST_INTERVAL)}"
         yield ("interval",), f"must be between {limits}, not {format_duration(config.interval)}"
+    names = [receiver.name for receiver in config.notifications if receiver.name]
+    if len(config.notifications) > MAX_RECEIVERS:
+        yield ("notifications",), f"takes at most {MAX_RECEIVERS} receivers"
+    if twice := [name for name in names if names.count(name) > 1]:
+        yield ("notifications",), f"two receivers are named {twice[0]}"
     for group in config.groups:
         try:
             check_group(group)

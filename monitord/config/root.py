@@ -6,6 +6,7 @@ from typing import Any
 from monitord.config.agent import AgentConfig
 from monitord.config.detection import Detection, DetectionConfig, FeatureConfig, GroupConfig
 from monitord.config.hosts import HostsConfig
+from monitord.config.notifications import ReceiverConfig
 from monitord.config.operations import OperationsConfig
 from monitord.config.prometheus import PrometheusConfig
 from monitord.config.section import Section
@@ -22,6 +23,7 @@ class Config(Section, frozen=True):
     hosts: HostsConfig = HostsConfig()
     server: ServerConfig = ServerConfig()
     operations: OperationsConfig = OperationsConfig()
+    notifications: tuple[ReceiverConfig, ...] = ()
     prometheus: PrometheusConfig = PrometheusConfig()
     agent: AgentConfig = AgentConfig()
 

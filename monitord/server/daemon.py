@@ -104,6 +104,9 @@ class Daemon:
     def labels(self, host: str) -> Mapping[str, str]:
         return self.admission.labels(host)
 
+    def alert_text(self, slot: int) -> str:
+        return self.scorer.alert_text(slot)
+
     def allows(self, request: web.Request, right: Right) -> bool:
         return self.listener.allows(request, right)
 

@@ -38,6 +38,9 @@ class Runtime(Protocol):
     def labels(self, host: str) -> Mapping[str, str]:
         """A host's static labels: its source's, overridden by the config's."""
 
+    def alert_text(self, slot: int) -> str:
+        """On the engine's thread: the explanation of a flagged host, as its alert would give it now."""
+
     def allows(self, request: web.Request, right: Right) -> bool:
         """Whether the sender of a request also has this right."""
 

@@ -14,7 +14,7 @@ from monitord.detect.engine import Engine
 from monitord.detect.views import Ending, Results
 from monitord.samples import Samples
 from monitord.server.extension import Extension
-from monitord.server.metrics.alert_series import AlertSeries, Links
+from monitord.server.metrics.alert_series import LEADING, AlertSeries, Links
 from monitord.server.metrics.host_series import HostSeries
 from monitord.server.storage.folder import ALERTS, CURRENT, PREVIOUS, StateFolder, refusing_unusable
 from monitord.server.storage.snapshot import paged, unpaged
@@ -104,6 +104,9 @@ class Scorer:
         if self.body_is_stale:
             self.body = [*self._hosts.render(self.engine), *self._alerts.render(self.engine, links, now)]
             self.body_is_stale = False
+
+    def alert_text(self, slot: int) -> str:
+        return self._alerts.host_text(self.engine, slot, self.engine.explain(np.array([slot]), LEADING)[slot])
 
     def load(self) -> dict[str, Streams]:
         """Returns what each host's agents had delivered."""

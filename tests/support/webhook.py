@@ -1,4 +1,4 @@
-"""A receiver for Alertmanager's notifications."""
+"""A receiver for notifications, Alertmanager's or the daemon's."""
 
 import json
 import threading
@@ -6,20 +6,28 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class Webhook:
+    answer = b"ok"
+
     def __init__(self):
-        self.notifications = notifications = []
+        self.notifications, self.paths, self.status = [], [], 200
+        webhook = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
-                notifications.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-                self.send_response(204)
+                body, status = self.rfile.read(int(self.headers["Content-Length"])), webhook.status
+                if status == 200:
+                    webhook.paths.append(self.path)
+                    webhook.notifications.append(json.loads(body))
+                self.send_response(status)
                 self.end_headers()
+                self.wfile.write(webhook.answer)
 
             def log_message(self, *_):
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}/"
+        self.address = f"127.0.0.1:{self._server.server_port}"
+        self.url = f"http://{self.address}/"
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
 
     def alerts(self, status=None, **labels):

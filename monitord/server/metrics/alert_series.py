@@ -17,7 +17,7 @@ from monitord.units import explanation, format_time
 from monitord.web.assets import group_page, host_page, incident_page
 
 MOST_DETAILED = 1000  # hosts; in a fleet-wide failure, more would flood Prometheus
-_LEADING = 3
+LEADING = 3
 _REWORD_AFTER = 5 * MINUTE
 _STATES = [status for status in Status if status != Status.UNUSED]
 _FEATURE_FAMILIES = {
@@ -59,7 +59,7 @@ class AlertSeries:
         flagged = np.flatnonzero(hosts.alert)
         folded = hosts.folded[flagged]
         detailed = flagged[np.lexsort((-hosts.score[flagged], ~hosts.critical[flagged], folded))][:MOST_DETAILED]
-        reasons = engine.explain(detailed, _LEADING)
+        reasons = engine.explain(detailed, LEADING)
 
         yield heading("monitord_host_state", "1 for a host that is learning, silent, in maintenance or settling.")
         for status in (Status.LEARNING, Status.SILENT, Status.MAINTENANCE, Status.SETTLING):
@@ -85,6 +85,10 @@ class AlertSeries:
         yield from self._shared(engine, links, now)
         yield _family("monitord_hosts", "Hosts by state.", _counts(engine))
 
+    def host_text(self, engine: Engine, slot: int, reasons: list[Reason]) -> str:
+        """What an alert and a notification say of a flagged host."""
+        return explanation(reasons)
+
     def _host_alerts(
         self, engine: Engine, reasons: dict[int, list[Reason]], links: Links, now: float
     ) -> Iterator[tuple[str, float]]:
@@ -100,7 +104,7 @@ class AlertSeries:
             key = f"host {hosts.names[slot]}"
             gist = f"{hosts.alert_since[slot]} {hosts.critical[slot]} {found[0].feature.name if found else ''}"
             if not self._keep(key, gist, now, ageless=hosts.status[slot] in NOT_JUDGED):
-                self._wordings[key] = _Wording(gist, now, explanation(found))
+                self._wordings[key] = _Wording(gist, now, self.host_text(engine, slot, found))
             yield series(slot, "anomalous", hosts.alert_since[slot], self._wordings[key].text)
         silent: Ints = np.flatnonzero(hosts.status == Status.SILENT)
         for slot in silent[np.argsort(-hosts.last_heard[silent], kind="stable")][:MOST_DETAILED].tolist():

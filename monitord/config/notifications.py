@@ -1,0 +1,43 @@
+"""The `notifications` section: who is told of which incidents."""
+
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from monitord.config.hosts import check_labels
+from monitord.config.section import Section
+
+MAX_RECEIVERS = 100
+
+
+class ReceiverConfig(Section, frozen=True):
+    url: str | None = None
+    url_file: str | None = None
+    name: Annotated[str, Meta(pattern=r"^[\w.-]{1,64}$")] | None = None
+    severity: Literal["warning", "critical"] = "warning"
+    groups: tuple[str, ...] = ()
+    labels: dict[str, tuple[str, ...]] = {}
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 10
+
+    def __post_init__(self) -> None:
+        if bool(self.url) == bool(self.url_file):
+            raise ValueError("give one of url and url_file")
+        if "://" in (self.url_file or ""):
+            raise ValueError("url_file names a file that holds the URL; the URL itself goes in url")
+        for name in self.labels:
+            check_labels({name: "value"})
+
+    def __repr__(self) -> str:
+        return f"ReceiverConfig(name={self.name!r})"  # the URL is a secret
+
+    def takes_group(self, group: str) -> bool:
+        return not self.groups or _matches(group, self.groups)
+
+    def takes_labels(self, labels: Mapping[str, str]) -> bool:
+        return all(name in labels and _matches(labels[name], patterns) for name, patterns in self.labels.items())
+
+
+def _matches(text: str, patterns: tuple[str, ...]) -> bool:
+    return text in patterns or any(fnmatchcase(text, pattern) for pattern in patterns)

@@ -1,0 +1,1 @@
+"""Messages to people, through Apprise, for a site without Prometheus."""
