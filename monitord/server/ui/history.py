@@ -69,17 +69,18 @@ class ChartHistory:
         columns[slots] = np.arange(len(slots))
         owners = columns[engine.series.slot[ids]]
         for index, time in zip(recent.tolist(), results.times[recent].tolist(), strict=True):
-            values, sampled = results.values[index], np.zeros(len(slots), np.bool_)
-            sampled[owners[~np.isnan(values)]] = True
+            values, sampled = results.values[index], results.seen[index].copy()
+            if not sampled.all():
+                sampled[owners[~np.isnan(values)]] = True
             step = _step_at(self.samples, time, _length(engine, _step_for(now - time)), engine, SAMPLE_ROWS)
             levels = np.stack([results.score[index], results.log_p[index], results.log_epsilon[index]])
             worse = sampled & _is_worse(levels[0], step.hosts[SCORE, slots])
             later = sampled & ~(latest.hosts[TIME, slots] > time)
             for target, taken in ((step, worse), (latest, later)):
-                target.hosts[TIME, slots[taken]] = time - target.start
-                target.hosts[SCORE:, slots[taken]] = levels[:, taken].clip(-1e38, 1e38)
-                theirs = taken[owners]
-                target.series[0, ids[theirs]] = values[theirs]
+                which, theirs = (slice(None),) * 2 if taken.all() else map(np.flatnonzero, (taken, taken[owners]))
+                target.hosts[TIME, slots[which]] = time - target.start
+                target.hosts[SCORE:, slots[which]] = levels[:, which].clip(-1e38, 1e38)
+                target.series[0][ids[theirs]] = values[theirs]
         if time < now - _BAND_SPAN:
             return
         band = _step_at(self.bands, time, _length(engine, _BAND_STEP), engine, BAND_ROWS)

@@ -118,7 +118,7 @@ class IncidentPages:
 
 
 def _read(incident: Incident, offset: int, database: Connection) -> tuple[list[Incident], list[tuple[Incident, Curve]]]:
-    """Its members and its curves. A shared incident has the leading curve of its worst members."""
+    """Its members and its curves. A shared incident has the leading curve of the worst members listed."""
     if incident.host:
         return [], [(incident, curve) for curve in curves.find(database, incident.host, incident.started)]
     members = queries.find(database, part_of=incident, limit=_MEMBERS_LISTED, offset=offset)
