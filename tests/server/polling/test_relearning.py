@@ -11,6 +11,7 @@ from tests.server.polling.test_poller import scored, usual
 from tests.sources.prometheus.estate import Estate, past
 from tests.sources.prometheus.history import DAY
 from tests.sources.prometheus.proxy import STORE_DOWN, FaultyProxy, refusal, without
+from tests.support.client import report
 from tests.support.machine import CHECKOUT
 from tests.support.stack import write_yaml
 from tests.support.waiting import eventually
@@ -133,3 +134,15 @@ def test_an_upgrade_learns_its_new_features_from_history_and_keeps_incidents(sta
     assert not any(daemon.metrics().by("host", "monitord_host_anomalous", group="web").values())
     incidents = daemon.request("/api/v1/incidents").json()["incidents"]
     assert [(one["host"], one["verdict"]) for one in incidents] == [("agent-0", "real")]
+
+
+def test_a_feature_that_agents_begin_to_send_is_learnt_from_history(stack, prometheus, marked):
+    agents = {"live": False, "match_within": "5s"}
+    daemon = stack.server(settings(prometheus, **agents))
+
+    def send(**more):
+        return daemon.post([report(host, {"memory_used_ratio": 0.4, **more}, group="web") for host in FLEET])
+
+    eventually(lambda: send() and scored(daemon) == set(FLEET))
+    reload(daemon, settings(prometheus, **agents, queries=marked))
+    eventually(lambda: send(mine=0) and knows_the_past(daemon, "web-1"))
