@@ -13,6 +13,7 @@ from monitord.detect.engine import Engine
 from monitord.detect.views import Status
 from monitord.durations import HOUR
 from monitord.errors import UserError
+from monitord.features import BASIC_FEATURES
 from monitord.server.extension import Route
 from monitord.server.incidents.actions import NotFoundError
 from monitord.server.incidents.curves import Curve
@@ -32,7 +33,7 @@ _GROUPS_SHOWN = 24
 _CELLS = 90
 _WORST_OF_GROUP = 3
 _NEAR_THRESHOLD = 0.7
-_CHARTED = 12  # series on a host's page; a table has them all
+_CHARTED = 18  # series on a host's page; a table has them all
 
 
 class HostPageQuery(HostQuery):
@@ -170,7 +171,7 @@ class Pages:
 
         def look(engine: Engine) -> tuple[Detail, Points, list[Curve]]:
             detail, slot = self._api.detail(engine, name), engine.hosts.slots[name]
-            names = sorted((one.name for one in detail.features), key=lambda other: other != query.series)[:_CHARTED]
+            names = _charted(detail, query.series)
             curves = charts.read_curves(engine, self.history, slot, names, since, relearnt_at(incidents))
             return detail, charts.read_levels(engine, self.history, slot, since), curves
 
@@ -188,6 +189,13 @@ class Pages:
             return {"levels": charts.level_figures(levels, alerts, since, now), "figures": figures}
 
         return context | await asyncio.to_thread(draw) | {"detail": detail, "query": query}
+
+
+def _charted(detail: Detail, chosen: str) -> list[str]:
+    """After the chosen and the leading ones the order is fixed, so that charts stay in place at a refresh."""
+    names = [one.name for one in detail.features]
+    ranked = dict.fromkeys([chosen, *names[: len(detail.host.reasons)], *BASIC_FEATURES, *sorted(names)])
+    return [name for name in ranked if name in names][:_CHARTED]
 
 
 async def _runbook(request: web.Request) -> web.Response:

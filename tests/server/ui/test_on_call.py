@@ -239,7 +239,7 @@ def test_charts_outlive_a_crash(stack, page):
         assert max(filter(None, drawn(page, "disk latency"))) == pytest.approx(480, rel=0.01)
 
 
-def test_a_host_with_hundreds_of_series_has_a_dozen_charts_and_a_table(stack, page):
+def test_a_host_with_hundreds_of_series_has_a_few_charts_and_a_table(stack, page):
     daemon = stack.server({"interval": "200ms"})
     series = {f'filesystem_used_ratio{{mountpoint="/data/{number}"}}': number / 1000 for number in range(400)}
 
@@ -249,7 +249,7 @@ def test_a_host_with_hundreds_of_series_has_a_dozen_charts_and_a_table(stack, pa
 
     eventually(scored)
     page.goto(f"{daemon.url}/host?name=nas")
-    expect(page.locator(".feature")).to_have_count(12)
+    expect(page.locator(".feature")).to_have_count(18)
     expect(page.locator(".series tbody tr")).to_have_count(400)
     page.get_by_role("link", name="(/data/377)").click()
     expect(page.locator(".feature").first).to_contain_text(re.compile(r"/data/377.*38%.*not modelled", re.DOTALL))
