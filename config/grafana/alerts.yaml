@@ -30,7 +30,15 @@ groups:
       model:
         refId: A
         expr: |-
-          group without (instance, job, replica, shard) (
+          group without (target_instance, target_job) (label_replace(label_replace(group without (instance, job, replica, shard) (
+            (monitord_host_anomalous or on (host) (last_over_time(monitord_host_anomalous[10m]) and on (job, instance) up == 0)) == 1
+            unless on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
+            unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
+          )
+          * on (host) group_left (target_instance, target_job) topk by (host) (1, monitord_host_target_info or on (host) last_over_time(monitord_host_target_info[10m])),
+          "instance", "$1", "target_instance", "(.*)"),
+          "job", "$1", "target_job", "(.*)"))
+          or on (host) group without (instance, job, replica, shard) (
             (monitord_host_anomalous or on (host) (last_over_time(monitord_host_anomalous[10m]) and on (job, instance) up == 0)) == 1
             unless on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
             unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
@@ -45,13 +53,29 @@ groups:
       model:
         refId: B
         expr: |-
-          (group without (instance, job, replica, shard) (
+          (group without (target_instance, target_job) (label_replace(label_replace(group without (instance, job, replica, shard) (
+            (monitord_host_anomalous or on (host) (last_over_time(monitord_host_anomalous[10m]) and on (job, instance) up == 0)) == 1
+            unless on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
+            unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
+          )
+          * on (host) group_left (target_instance, target_job) topk by (host) (1, monitord_host_target_info or on (host) last_over_time(monitord_host_target_info[10m])),
+          "instance", "$1", "target_instance", "(.*)"),
+          "job", "$1", "target_job", "(.*)"))
+          or on (host) group without (instance, job, replica, shard) (
             (monitord_host_anomalous or on (host) (last_over_time(monitord_host_anomalous[10m]) and on (job, instance) up == 0)) == 1
             unless on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
             unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
           ))
           * on (host) group_left (since, explanation, url, runbook_url, links) topk by (host) (1, monitord_host_alert_info{alert="anomalous"} or on (host) last_over_time(monitord_host_alert_info{alert="anomalous"}[10m]))
-          or on (host) (group without (instance, job, replica, shard) (
+          or on (host) (group without (target_instance, target_job) (label_replace(label_replace(group without (instance, job, replica, shard) (
+            (monitord_host_anomalous or on (host) (last_over_time(monitord_host_anomalous[10m]) and on (job, instance) up == 0)) == 1
+            unless on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
+            unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
+          )
+          * on (host) group_left (target_instance, target_job) topk by (host) (1, monitord_host_target_info or on (host) last_over_time(monitord_host_target_info[10m])),
+          "instance", "$1", "target_instance", "(.*)"),
+          "job", "$1", "target_job", "(.*)"))
+          or on (host) group without (instance, job, replica, shard) (
             (monitord_host_anomalous or on (host) (last_over_time(monitord_host_anomalous[10m]) and on (job, instance) up == 0)) == 1
             unless on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
             unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
@@ -90,7 +114,20 @@ groups:
       model:
         refId: A
         expr: |-
-          group without (instance, job, replica, shard) (
+          group without (target_instance, target_job) (label_replace(label_replace(group without (instance, job, replica, shard) (
+            (monitord_host_critical or on (host) (last_over_time(monitord_host_critical[10m]) and on (job, instance) up == 0)) == 1
+            unless on (job, instance, host) (max_over_time(timestamp(monitord_host_critical)[10m:15s])
+              < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
+              and on (job, instance) up == 0)
+            unless on (job, instance, host) (last_over_time(monitord_host_critical[10m])
+              and on (job, instance) up == 0 and on (group) monitord_group_event)
+            unless on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
+            unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
+          )
+          * on (host) group_left (target_instance, target_job) topk by (host) (1, monitord_host_target_info or on (host) last_over_time(monitord_host_target_info[10m])),
+          "instance", "$1", "target_instance", "(.*)"),
+          "job", "$1", "target_job", "(.*)"))
+          or on (host) group without (instance, job, replica, shard) (
             (monitord_host_critical or on (host) (last_over_time(monitord_host_critical[10m]) and on (job, instance) up == 0)) == 1
             unless on (job, instance, host) (max_over_time(timestamp(monitord_host_critical)[10m:15s])
               < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
@@ -110,7 +147,20 @@ groups:
       model:
         refId: B
         expr: |-
-          (group without (instance, job, replica, shard) (
+          (group without (target_instance, target_job) (label_replace(label_replace(group without (instance, job, replica, shard) (
+            (monitord_host_critical or on (host) (last_over_time(monitord_host_critical[10m]) and on (job, instance) up == 0)) == 1
+            unless on (job, instance, host) (max_over_time(timestamp(monitord_host_critical)[10m:15s])
+              < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
+              and on (job, instance) up == 0)
+            unless on (job, instance, host) (last_over_time(monitord_host_critical[10m])
+              and on (job, instance) up == 0 and on (group) monitord_group_event)
+            unless on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
+            unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
+          )
+          * on (host) group_left (target_instance, target_job) topk by (host) (1, monitord_host_target_info or on (host) last_over_time(monitord_host_target_info[10m])),
+          "instance", "$1", "target_instance", "(.*)"),
+          "job", "$1", "target_job", "(.*)"))
+          or on (host) group without (instance, job, replica, shard) (
             (monitord_host_critical or on (host) (last_over_time(monitord_host_critical[10m]) and on (job, instance) up == 0)) == 1
             unless on (job, instance, host) (max_over_time(timestamp(monitord_host_critical)[10m:15s])
               < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
@@ -121,7 +171,20 @@ groups:
             unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
           ))
           * on (host) group_left (since, explanation, url, runbook_url, links) topk by (host) (1, monitord_host_alert_info{alert="anomalous"} or on (host) last_over_time(monitord_host_alert_info{alert="anomalous"}[10m]))
-          or on (host) (group without (instance, job, replica, shard) (
+          or on (host) (group without (target_instance, target_job) (label_replace(label_replace(group without (instance, job, replica, shard) (
+            (monitord_host_critical or on (host) (last_over_time(monitord_host_critical[10m]) and on (job, instance) up == 0)) == 1
+            unless on (job, instance, host) (max_over_time(timestamp(monitord_host_critical)[10m:15s])
+              < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
+              and on (job, instance) up == 0)
+            unless on (job, instance, host) (last_over_time(monitord_host_critical[10m])
+              and on (job, instance) up == 0 and on (group) monitord_group_event)
+            unless on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
+            unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
+          )
+          * on (host) group_left (target_instance, target_job) topk by (host) (1, monitord_host_target_info or on (host) last_over_time(monitord_host_target_info[10m])),
+          "instance", "$1", "target_instance", "(.*)"),
+          "job", "$1", "target_job", "(.*)"))
+          or on (host) group without (instance, job, replica, shard) (
             (monitord_host_critical or on (host) (last_over_time(monitord_host_critical[10m]) and on (job, instance) up == 0)) == 1
             unless on (job, instance, host) (max_over_time(timestamp(monitord_host_critical)[10m:15s])
               < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
@@ -309,7 +372,15 @@ groups:
       model:
         refId: A
         expr: |-
-          group without (instance, job, replica, shard) (
+          group without (target_instance, target_job) (label_replace(label_replace(group without (instance, job, replica, shard) (
+            (monitord_host_up or on (host) (last_over_time(monitord_host_up[10m]) and on (job, instance) up == 0)) == 0
+            unless on (host) monitord_host_up == 1
+            unless on (host) (monitord_host_state{state="maintenance"} or on (host) (last_over_time(monitord_host_state{state="maintenance"}[10m]) and on (job, instance) up == 0))
+          )
+          * on (host) group_left (target_instance, target_job, outage) topk by (host) (1, monitord_host_target_info or on (host) last_over_time(monitord_host_target_info[10m])),
+          "instance", "$1", "target_instance", "(.*)"),
+          "job", "$1", "target_job", "(.*)"))
+          or on (host) group without (instance, job, replica, shard) (
             (monitord_host_up or on (host) (last_over_time(monitord_host_up[10m]) and on (job, instance) up == 0)) == 0
             unless on (host) monitord_host_up == 1
             unless on (host) (monitord_host_state{state="maintenance"} or on (host) (last_over_time(monitord_host_state{state="maintenance"}[10m]) and on (job, instance) up == 0))
@@ -324,13 +395,29 @@ groups:
       model:
         refId: B
         expr: |-
-          (group without (instance, job, replica, shard) (
+          (group without (target_instance, target_job) (label_replace(label_replace(group without (instance, job, replica, shard) (
+            (monitord_host_up or on (host) (last_over_time(monitord_host_up[10m]) and on (job, instance) up == 0)) == 0
+            unless on (host) monitord_host_up == 1
+            unless on (host) (monitord_host_state{state="maintenance"} or on (host) (last_over_time(monitord_host_state{state="maintenance"}[10m]) and on (job, instance) up == 0))
+          )
+          * on (host) group_left (target_instance, target_job, outage) topk by (host) (1, monitord_host_target_info or on (host) last_over_time(monitord_host_target_info[10m])),
+          "instance", "$1", "target_instance", "(.*)"),
+          "job", "$1", "target_job", "(.*)"))
+          or on (host) group without (instance, job, replica, shard) (
             (monitord_host_up or on (host) (last_over_time(monitord_host_up[10m]) and on (job, instance) up == 0)) == 0
             unless on (host) monitord_host_up == 1
             unless on (host) (monitord_host_state{state="maintenance"} or on (host) (last_over_time(monitord_host_state{state="maintenance"}[10m]) and on (job, instance) up == 0))
           ))
           * on (host) group_left (since, explanation, url, runbook_url, links) topk by (host) (1, monitord_host_alert_info{alert="silent"} or on (host) last_over_time(monitord_host_alert_info{alert="silent"}[10m]))
-          or on (host) (group without (instance, job, replica, shard) (
+          or on (host) (group without (target_instance, target_job) (label_replace(label_replace(group without (instance, job, replica, shard) (
+            (monitord_host_up or on (host) (last_over_time(monitord_host_up[10m]) and on (job, instance) up == 0)) == 0
+            unless on (host) monitord_host_up == 1
+            unless on (host) (monitord_host_state{state="maintenance"} or on (host) (last_over_time(monitord_host_state{state="maintenance"}[10m]) and on (job, instance) up == 0))
+          )
+          * on (host) group_left (target_instance, target_job, outage) topk by (host) (1, monitord_host_target_info or on (host) last_over_time(monitord_host_target_info[10m])),
+          "instance", "$1", "target_instance", "(.*)"),
+          "job", "$1", "target_job", "(.*)"))
+          or on (host) group without (instance, job, replica, shard) (
             (monitord_host_up or on (host) (last_over_time(monitord_host_up[10m]) and on (job, instance) up == 0)) == 0
             unless on (host) monitord_host_up == 1
             unless on (host) (monitord_host_state{state="maintenance"} or on (host) (last_over_time(monitord_host_state{state="maintenance"}[10m]) and on (job, instance) up == 0))

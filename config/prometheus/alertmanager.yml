@@ -1,8 +1,8 @@
 # A complete alertmanager.yml. Replace the two receivers, or take the routes and inhibitions into your own file.
 route:
   receiver: tickets
-  # By name and not by host, so that a rack going silent or an event across several groups is one notification.
-  group_by: [alertname]
+  # One notification for each incident: a host's, a shared one, or a daemon's trouble.
+  group_by: [alertname, host, incident]
   group_wait: 30s
   group_interval: 5m
   repeat_interval: 12h
@@ -10,9 +10,12 @@ route:
     - matchers: ['severity="critical"']
       receiver: pager
       repeat_interval: 4h
-    # The hosts of a rack cross the limit of silence a few intervals apart: wait for them all.
+    # Hosts that fall silent together have the same `outage`. They cross the limit a few intervals apart: wait for all.
     - matchers: ['alertname="MonitordHostSilent"']
+      group_by: [alertname, outage]
       group_wait: 2m
+    - matchers: ['alertname="MonitordDuplicateAgents"']
+      group_by: [alertname]
     # Static host labels can route too:
     # - matchers: ['team="storage"']
     #   receiver: storage-tickets

@@ -5,7 +5,15 @@ groups:
   rules:
   - alert: MonitordHostAnomalous
     expr: |-
-      group without (instance, job, replica, shard) (
+      group without (target_instance, target_job) (label_replace(label_replace(group without (instance, job, replica, shard) (
+        (monitord_host_anomalous or on (host) (last_over_time(monitord_host_anomalous[10m]) and on (job, instance) up == 0)) == 1
+        unless on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
+        unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
+      )
+      * on (host) group_left (target_instance, target_job) topk by (host) (1, monitord_host_target_info or on (host) last_over_time(monitord_host_target_info[10m])),
+      "instance", "$1", "target_instance", "(.*)"),
+      "job", "$1", "target_job", "(.*)"))
+      or on (host) group without (instance, job, replica, shard) (
         (monitord_host_anomalous or on (host) (last_over_time(monitord_host_anomalous[10m]) and on (job, instance) up == 0)) == 1
         unless on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
         unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
@@ -21,7 +29,20 @@ groups:
       links: '{{ $info := $labels }}{{ range printf `topk by (host) (1, monitord_host_alert_info{alert="anomalous", host=%[1]q} or on (host) last_over_time(monitord_host_alert_info{alert="anomalous", host=%[1]q}[10m]))` $labels.host | query }}{{ $info = .Labels }}{{ end }}{{ index $info "links" }}'
   - alert: MonitordHostCritical
     expr: |-
-      group without (instance, job, replica, shard) (
+      group without (target_instance, target_job) (label_replace(label_replace(group without (instance, job, replica, shard) (
+        (monitord_host_critical or on (host) (last_over_time(monitord_host_critical[10m]) and on (job, instance) up == 0)) == 1
+        unless on (job, instance, host) (max_over_time(timestamp(monitord_host_critical)[10m:15s])
+          < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
+          and on (job, instance) up == 0)
+        unless on (job, instance, host) (last_over_time(monitord_host_critical[10m])
+          and on (job, instance) up == 0 and on (group) monitord_group_event)
+        unless on (job, instance, host) (monitord_host_folded or on (host) (last_over_time(monitord_host_folded[10m]) and on (job, instance) up == 0)) == 1
+        unless on (job, instance, host) (monitord_host_state{state="silent"} and on (host) monitord_host_up == 1)
+      )
+      * on (host) group_left (target_instance, target_job) topk by (host) (1, monitord_host_target_info or on (host) last_over_time(monitord_host_target_info[10m])),
+      "instance", "$1", "target_instance", "(.*)"),
+      "job", "$1", "target_job", "(.*)"))
+      or on (host) group without (instance, job, replica, shard) (
         (monitord_host_critical or on (host) (last_over_time(monitord_host_critical[10m]) and on (job, instance) up == 0)) == 1
         unless on (job, instance, host) (max_over_time(timestamp(monitord_host_critical)[10m:15s])
           < on (job, instance) group_left () max by (job, instance) (max_over_time(timestamp(monitord_interval_seconds)[10m:15s]))
@@ -82,7 +103,15 @@ groups:
       links: '{{ $info := $labels }}{{ range printf `topk by (incident) (1, monitord_shared_incident_info{incident=%[1]q} or on (incident) last_over_time(monitord_shared_incident_info{incident=%[1]q}[10m]))` $labels.incident | query }}{{ $info = .Labels }}{{ end }}{{ index $info "links" }}'
   - alert: MonitordHostSilent
     expr: |-
-      group without (instance, job, replica, shard) (
+      group without (target_instance, target_job) (label_replace(label_replace(group without (instance, job, replica, shard) (
+        (monitord_host_up or on (host) (last_over_time(monitord_host_up[10m]) and on (job, instance) up == 0)) == 0
+        unless on (host) monitord_host_up == 1
+        unless on (host) (monitord_host_state{state="maintenance"} or on (host) (last_over_time(monitord_host_state{state="maintenance"}[10m]) and on (job, instance) up == 0))
+      )
+      * on (host) group_left (target_instance, target_job, outage) topk by (host) (1, monitord_host_target_info or on (host) last_over_time(monitord_host_target_info[10m])),
+      "instance", "$1", "target_instance", "(.*)"),
+      "job", "$1", "target_job", "(.*)"))
+      or on (host) group without (instance, job, replica, shard) (
         (monitord_host_up or on (host) (last_over_time(monitord_host_up[10m]) and on (job, instance) up == 0)) == 0
         unless on (host) monitord_host_up == 1
         unless on (host) (monitord_host_state{state="maintenance"} or on (host) (last_over_time(monitord_host_state{state="maintenance"}[10m]) and on (job, instance) up == 0))

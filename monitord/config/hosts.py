@@ -96,9 +96,12 @@ class _RuleIndex:
 class HostsConfig(Section, frozen=True, dict=True):
     strip_domains: tuple[str, ...] = ()
     keep_port: bool = False
+    instance: str = "${host}"
     rules: tuple[HostRule, ...] = ()
 
     def __post_init__(self) -> None:
+        if "${host}" not in self.instance or not self.instance.isprintable():
+            raise ValueError("instance must hold ${host}, as in '${host}.example.com:9100'")
         for domain in self.strip_domains:
             if domain != "*" and not re.fullmatch(r"\.?[\w-]+(\.[\w-]+)*\.?", domain):
                 raise ValueError(f"strip_domains takes names such as example.com, or '*' for any; not {domain!r}")

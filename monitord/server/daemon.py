@@ -104,6 +104,12 @@ class Daemon:
     def labels(self, host: str) -> Mapping[str, str]:
         return self.admission.labels(host)
 
+    def target(self, host: str) -> Mapping[str, str]:
+        return self.admission.target(host)
+
+    def note_targets(self, targets: Mapping[str, tuple[str, str]]) -> None:
+        self.admission.note_targets(targets)
+
     def alert_text(self, slot: int) -> str:
         return self.scorer.alert_text(slot)
 

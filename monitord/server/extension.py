@@ -38,6 +38,12 @@ class Runtime(Protocol):
     def labels(self, host: str) -> Mapping[str, str]:
         """A host's static labels: its source's, overridden by the config's."""
 
+    def target(self, host: str) -> Mapping[str, str]:
+        """The `instance` and `job` labels of a host's alerts."""
+
+    def note_targets(self, targets: Mapping[str, tuple[str, str]]) -> None:
+        """On the event loop: the instance and job under which Prometheus scrapes these hosts."""
+
     def alert_text(self, slot: int) -> str:
         """On the engine's thread: the explanation of a flagged host, as its alert would give it now."""
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import get_args
 
+import msgspec
 import numpy as np
 
 from monitord.config.root import Config
@@ -16,6 +17,7 @@ from monitord.samples import Samples
 from monitord.server.extension import Extension
 from monitord.server.metrics.alert_series import LEADING, AlertSeries, Links
 from monitord.server.metrics.host_series import HostSeries
+from monitord.server.metrics.routing import Routing
 from monitord.server.storage.folder import ALERTS, CURRENT, PREVIOUS, StateFolder, refusing_unusable
 from monitord.server.storage.snapshot import paged, unpaged
 from monitord.sources.admission import Admission, Admitted, Census
@@ -35,7 +37,7 @@ class Scorer:
         self.body_is_stale = True
         self._folder, self._admission = folder, admission
         self._hosts = HostSeries(admission.labels)
-        self._alerts = AlertSeries(self._hosts.labels, admission.labels)
+        self._alerts = AlertSeries(self._hosts.labels, admission.labels, admission.target)
         self._extension_states: State = {}
         self._removed: set[str] = set()
         self._serial = 0  # counts what is saved, to tell the later of two files whatever the clock did
@@ -132,6 +134,8 @@ class Scorer:
             "engine": self.engine.state(),
             "streams": paged(streams),
             "labels": paged({name: host.labels for name, host in hosts.items() if host.labels}),
+            "targets": paged(self._admission.targets.copy()),
+            "routing": self._alerts.routing.state(),
             "wordings": self._alerts.state(),
             "extensions": {extension.name: extension.state(self.engine) for extension in self.extensions},
         }
@@ -156,6 +160,8 @@ class Scorer:
         self.engine = Engine.restore(self.engine.config, state["engine"])
         self._serial, self._extension_states = state["serial"], state["extensions"]
         self._alerts.restore(state["wordings"])
+        self._alerts.routing = msgspec.convert(state["routing"], Routing)
+        self._admission.targets = unpaged(state["targets"], tuple[str, str])
         self._admission.restore(self.engine, unpaged(state["labels"], dict[str, str]))
         self.relabel(slots := self.engine.hosts.slots)
         return {host: streams for host, streams in unpaged(state["streams"], Streams).items() if host in slots}

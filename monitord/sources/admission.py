@@ -54,6 +54,7 @@ class Admission:
 
     def __init__(self, config: Config) -> None:
         self.hosts: dict[str, Admitted] = {}
+        self.targets: dict[str, tuple[str, str]] = {}  # the instance and job of each host that Prometheus scrapes
         self._series = 0
         self._group_sizes: Counter[str] = Counter()
         self._relabelled: set[str] = set()
@@ -78,6 +79,15 @@ class Admission:
     def labels(self, name: str) -> Labels:
         host = self.hosts.get(name)
         return self._config.hosts.place(name, None, host.labels if host else None).labels
+
+    def target(self, name: str) -> Labels:
+        """The `instance` and `job` on a host's alerts, which users' silences and routes match."""
+        instance, job = self.targets.get(name, ("", ""))
+        instance = instance or self._config.hosts.instance.replace("${host}", name)
+        return {"instance": instance} | ({"job": job} if job else {})
+
+    def note_targets(self, targets: Mapping[str, tuple[str, str]]) -> None:
+        self.targets.update((name, target) for name, target in targets.items() if name in self.hosts)
 
     def admit(self, wanted: Mapping[str, Admitted]) -> None:
         """Lets all of these hosts hold what they want, or raises `Refusal` and changes nothing."""
@@ -134,6 +144,7 @@ class Admission:
     def reconcile(self, census: Census) -> None:
         for name in census.removed:
             self._put(name, None)
+            self.targets.pop(name, None)
         for name in census.recounted.keys() & self.hosts.keys():
             self._put(name, structs.replace(self.hosts[name], series=census.recounted[name]))
         self._series = census.series

@@ -57,6 +57,8 @@ ANOMALOUS, CRITICAL, SILENT = ("HostAnomalous", WEB_1), ("HostCritical", WEB_1),
 FIRST, SECOND = ({"group": "web", "incident": f"Group:web@{number}"} for number in (1, 2))
 EVENT, CRITICAL_EVENT = ("GroupEvent", FIRST), ("GroupEventCritical", FIRST)
 ON_B = {"instance": "b", "replica": "b"}
+SCRAPED, OUTAGE = {"instance": "web-1:9100", "job": "node"}, {"outage": "Monday"}
+TARGET = {f"target_{label}": value for label, value in SCRAPED.items()}
 STORIES = {
     "a host turns anomalous, then critical, then recovers": (
         daemon() | host(up="1x30", anomalous="0 0 1x7 0x20", critical="_ _ 0x3 1x3 stale"),
@@ -139,6 +141,15 @@ STORIES = {
     "one query fails": (
         daemon(source_up="1x30") | {named("monitord_source_query_healthy", A | {"feature": "x"}): "0x30"},
         [firing(11, ("SourceQueryFailed", {"feature": "x"}))],
+    ),
+    "a host's alerts have its own instance and job, through a restart too": (
+        daemon(up="1x4 0x25")
+        | host(up="0x4 stale", anomalous="1x4 stale")
+        | {named("monitord_host_target_info", A | {"host": "web-1"} | TARGET | OUTAGE): "1x4 stale"},
+        [
+            firing(minute, ("HostAnomalous", WEB_1 | SCRAPED), ("HostSilent", WEB_1 | SCRAPED | OUTAGE))
+            for minute in (3, 6)
+        ],
     ),
     "two agents share a name": (
         daemon() | host(duplicate_agents="1x30"),

@@ -57,6 +57,18 @@ SHARED_INFO = Info("monitord_shared_incident_info", "incident")
 DAEMON_INFO = Info("monitord_info", "instance", memory="1d")
 ANY_DAEMON_INFO = Info("monitord_info", memory="1d")
 
+TARGET_INFO = Info("monitord_host_target_info", "host")
+
+
+def of_hosts(*lines: str, more_labels: tuple[str, ...] = ()) -> str:
+    """Merged, and then given the host's own `instance` and `job`. A host without that info still alerts."""
+    alerts, carried = merged(*lines), ("target_instance", "target_job")
+    joined = f"{alerts}\n* on (host) group_left ({', '.join(carried + more_labels)}) {TARGET_INFO.query()}"
+    for label in carried:
+        joined = f'label_replace({joined},\n"{label.removeprefix("target_")}", "$1", "{label}", "(.*)")'
+    return f"group without ({', '.join(carried)}) ({joined})\nor on (host) {alerts}"
+
+
 HOST, GROUP = "{{ $labels.host }}", "{{ $labels.group }}"
 DAEMON = "monitord on {{ $labels.instance }}"
 SINCE = '{{ with index $info "since" }} since {{ . }}{{ end }}'
@@ -68,7 +80,7 @@ ALERTS = (
         name="MonitordHostAnomalous",
         severity=TICKET,
         wait="30s",
-        expression=merged(FLAGGED, f"unless {FOLDED}", NOT_MOVED),
+        expression=of_hosts(FLAGGED, f"unless {FOLDED}", NOT_MOVED),
         info=HOST_INFO,
         summary=f"{HOST} is anomalous",
         description=f"{HOST} in group {GROUP} has been anomalous{WHY}",
@@ -85,7 +97,7 @@ ALERTS = (
         name="MonitordHostCritical",
         severity=PAGE,
         wait="30s",
-        expression=merged(*CRITICAL, f"unless {FOLDED}", NOT_MOVED),
+        expression=of_hosts(*CRITICAL, f"unless {FOLDED}", NOT_MOVED),
         info=HOST_INFO,
         summary=f"{HOST} is critically anomalous",
         description=f"{HOST} in group {GROUP} is critical, and has been anomalous{WHY}",
@@ -131,10 +143,11 @@ ALERTS = (
         name="MonitordHostSilent",
         severity=TICKET,
         wait="1m",
-        expression=merged(
+        expression=of_hosts(
             f"{held('monitord_host_up')} == 0",
             "unless on (host) monitord_host_up == 1",
             "unless on (host) " + held('monitord_host_state{state="maintenance"}'),
+            more_labels=("outage",),
         ),
         info=SILENCE_INFO,
         summary=f"{HOST} is silent",
@@ -143,7 +156,7 @@ ALERTS = (
         steps=(
             "If many hosts went silent together, suspect their rack, their network or an expired credential.",
             "If the host is up, read `journalctl -u monitord-agent` on it, or check its node_exporter target.",
-            "If it was retired, run `monitord forget HOST`. Mark groups whose hosts come and go as `ephemeral`.",
+            "If it was retired, run `monitord forget HOST`. Mark hosts that come and go as `ephemeral`.",
         ),
     ),
     Alert(

@@ -12,7 +12,8 @@ from monitord.detect.engine import Engine
 from monitord.detect.views import NOT_JUDGED, Reason, SharedIncident, Status
 from monitord.durations import HOUR, MINUTE
 from monitord.server.incidents.shared import describe_shared, leading_title, shared_id, worst_first
-from monitord.server.metrics.host_series import heading, label_text
+from monitord.server.metrics.host_series import Labeller, heading, label_text
+from monitord.server.metrics.routing import Routing
 from monitord.units import explanation, format_time
 from monitord.web.assets import group_page, host_page, incident_page
 
@@ -42,8 +43,9 @@ class _Wording(NamedTuple):
 
 
 class AlertSeries:
-    def __init__(self, host_labels: Callable[[int], bytes], labels_of: Callable[[str], Mapping[str, str]]) -> None:
-        self._host_labels, self._labels_of = host_labels, labels_of
+    def __init__(self, host_labels: Callable[[int], bytes], labels_of: Labeller, target_of: Labeller) -> None:
+        self.routing = Routing()
+        self._host_labels, self._labels_of, self._target_of = host_labels, labels_of, target_of
         self._wordings: dict[str, _Wording] = {}
         self._previous: dict[str, _Wording] = {}
 
@@ -74,6 +76,8 @@ class AlertSeries:
 
         summary = "The words and links for a flagged or silent host's notification."
         yield _family("monitord_host_alert_info", summary, self._host_alerts(engine, reasons, links, now))
+        summary = "Further labels for a flagged or silent host's alerts."
+        yield _family("monitord_host_target_info", summary, self._targets(engine, flagged))
         leading = [
             (label_text({"host": hosts.names[slot], "group": hosts.groups[slot], "feature": one.feature.name}), one)
             for slot, found in reasons.items()
@@ -88,6 +92,14 @@ class AlertSeries:
     def host_text(self, engine: Engine, slot: int, reasons: list[Reason]) -> str:
         """What an alert and a notification say of a flagged host."""
         return explanation(reasons)
+
+    def _targets(self, engine: Engine, flagged: Ints) -> Iterator[tuple[str, float]]:
+        """Prometheus would rename a scraped `instance` or `job`, so the rules restore those names."""
+        outages = self.routing.outage_names(engine)
+        for slot in sorted({*flagged.tolist(), *outages}):
+            name = engine.hosts.names[slot]
+            target = {f"target_{label}": value for label, value in self._target_of(name).items()}
+            yield label_text({"host": name, **target} | ({"outage": outages[slot]} if slot in outages else {})), 1
 
     def _host_alerts(
         self, engine: Engine, reasons: dict[int, list[Reason]], links: Links, now: float
@@ -113,10 +125,11 @@ class AlertSeries:
     def _shared(self, engine: Engine, links: Links, now: float) -> Iterator[bytes]:
         sizes, levels, details = [], [], []
         worst: dict[str, tuple[str, float]] = {}  # by group
+        self.routing.follow(engine, self._labels_of, now)
         for rank, shared in enumerate(worst_first(engine)):
             subject = {"group": shared.group, "incident": shared_id(shared)}
             sizes.append((label_text(subject), len(shared.slots)))
-            levels.append((label_text(subject), float(shared.critical)))
+            levels += [(label_text(own | subject), float(shared.critical)) for own in self.routing.labels(shared)]
             text = self._shared_text(engine, shared, now) if rank < MOST_DETAILED else ""
             own, group = (
                 links._replace(url=f"{links.url}/{page}")

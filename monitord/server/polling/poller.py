@@ -276,6 +276,7 @@ class Poller(Extension):
     async def _submit(self, chunk: Chunk, samples: Samples, live: bool) -> None:
         samples = self._relearning.without_redefined(samples, self.daemon.config)
         refusal = await self.daemon.submit(samples, chunk.labels, live=live)
+        self.daemon.note_targets(chunk.targets)
         if not len(samples.times):  # between two scrapes
             refusal = self._problems.get(_LIMITS)
         self._fleet = len(chunk.samples.hosts)

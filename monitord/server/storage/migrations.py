@@ -34,5 +34,9 @@ def _note_redefined_queries(state: State) -> State:
     return state
 
 
-SNAPSHOT: Migrations = {1: [_move_waiting_samples, _split_roster, _rename_parts, _note_redefined_queries]}
+def _add_routing(state: State) -> State:
+    return state | {"targets": [], "routing": {}}
+
+
+SNAPSHOT: Migrations = {1: [_move_waiting_samples, _split_roster, _rename_parts, _note_redefined_queries, _add_routing]}
 OPEN_ALERTS: Migrations = {1: []}

@@ -58,6 +58,7 @@ class Roster:
     def __init__(self, naming: Naming) -> None:
         self.members: list[Identity] = []
         self.foreign: set[str] = set()  # other shards' hosts
+        self.targets: dict[str, tuple[str, str]] = {}  # each member's instance and job
         self._naming = naming
         self._rows: dict[str, int] = {}
 
@@ -66,7 +67,8 @@ class Roster:
         rows, problem = [], None
         for labels in series:
             try:
-                rows.append(self._row(self._naming.identify(labels)))
+                rows.append(self._row(identity := self._naming.identify(labels)))
+                self.targets.setdefault(identity.host, (labels.get("instance", ""), labels.get("job", "")))
             except ValueError as error:
                 rows.append(-1)
                 problem = str(error)

@@ -53,6 +53,7 @@ class Chunk(NamedTuple):
     partial: bool  # some of the store did not answer, so a missing host may be alive
     refused: set[str]  # the features among `problems` whose query the server refused
     left_out: dict[str, str]  # by feature: why some hosts lack it, while the rest have it
+    targets: dict[str, tuple[str, str]]  # each host's instance and job
 
 
 class Source:
@@ -165,6 +166,8 @@ class Source:
         roster = Roster(self._naming)
         node, nodenames = clocks.get(NODE_EXPORTER, nothing), clocks.get(_NAMES, nothing)
         targets = Targets(node, nodenames, roster, self._targets, grid.step)
+        # A host keeps node_exporter's labels, even while only a user's query has it.
+        scraped = dict(roster.targets) if self._built_in else roster.targets
         left_out = self._tell_of_rivals(targets.rivalries, roster)
         if targets.problem:
             left_out[NODE_EXPORTER] = f"in node_exporter's series, {targets.problem}"
@@ -199,7 +202,7 @@ class Source:
         if _INCIDENTS in answers:
             samples = _labelled(samples, answers[_INCIDENTS], roster, grid)
         labels = {member.host: member.labels for member in roster.members} if self._settings.labels else {}
-        return Chunk(grid.end, samples, labels, roster.foreign, problems, partial, unanswered, left_out)
+        return Chunk(grid.end, samples, labels, roster.foreign, problems, partial, unanswered, left_out, scraped)
 
     def _tell_of_rivals(self, rivalries: list[Rivalry], roster: Roster) -> dict[str, str]:
         """A host that is scraped twice only earns a note. Returns the problem, if machines seem to be left out."""

@@ -1,0 +1,48 @@
+"""A daemon, Prometheus and Alertmanager, with the shipped rules and routes."""
+
+import time
+from datetime import UTC, datetime
+
+from tests.sources.prometheus.estate import Estate
+from tests.support.alerting import shipped_alertmanager, shipped_rules
+from tests.support.site import SETTINGS, Site
+from tests.support.waiting import eventually
+
+
+def silence(alertmanager, *, regex=False, **labels):
+    """Returns its id."""
+    starts, ends = (datetime.fromtimestamp(time.time() + later, UTC).isoformat() for later in (0, 3600))
+    matchers = [{"name": name, "value": value, "isRegex": regex} for name, value in labels.items()]
+    body = {"matchers": matchers, "startsAt": starts, "endsAt": ends, "createdBy": "ops", "comment": "new disk"}
+    answer = alertmanager.request("/api/v2/silences", json=body, headers={"Content-Type": "application/json"})
+    return answer.json()["silenceID"]
+
+
+def alerting(stack, daemon, webhook):
+    alertmanager = stack.alertmanager(config=shipped_alertmanager(webhook))
+    stack.prometheus({"monitord": [daemon]}, rules=[shipped_rules(stack.folder, "0s")], alertmanagers=[alertmanager])
+    return alertmanager
+
+
+def test_a_silence_by_instance_holds_and_each_other_incident_is_a_notification(stack):
+    webhook, daemon = stack.webhook(), stack.server(SETTINGS | {"hosts": {"instance": "${host}:9100"}})
+    alertmanager = alerting(stack, daemon, webhook)
+    silence(alertmanager, instance="db-1:9100")
+    with Site(daemon) as site:
+        site.fall_sick("db-1", "db-2", "web-1")
+        eventually(lambda: len(webhook.alerts(alertname="MonitordHostCritical")) >= 2, what="two pages")
+        assert {alert["status"]["state"] for alert in alertmanager.alerts(host="db-1")} == {"suppressed"}
+    pages = [sent["alerts"] for sent in webhook.notifications if sent["receiver"] == "pager"]
+    assert sorted([alert["labels"]["instance"] for alert in page] for page in pages) == [["db-2:9100"], ["web-1:9100"]]
+
+
+def test_a_scraped_hosts_alert_has_its_targets_instance_and_job(stack):
+    estate, webhook = Estate(stack, ["web-1", "web-2"]), stack.webhook()
+    source = estate.scraped_by(stack)
+    config = {"interval": "1s", "detection": {"silent_after": "3s"}, "prometheus": {"url": source.url, "history": "0s"}}
+    daemon = stack.server(config)
+    alerting(stack, daemon, webhook)
+    eventually(lambda: len(daemon.metrics().by("host", "monitord_host_up")) == 2)
+    estate.hosts.remove("web-1")
+    [alert] = eventually(lambda: webhook.alerts(alertname="MonitordHostSilent"))
+    assert (alert["labels"]["instance"], alert["labels"]["job"]) == ("web-1:9100", "node")
