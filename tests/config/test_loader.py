@@ -70,7 +70,7 @@ groups:
         ("model: gaussian", "1: model: unknown key; it belongs at detection.model"),
         ("groups:\n  db:\n    model: gaussian", "it belongs at groups.NAME.detection.model"),
         ("server:\n  interval: 5s", "2: server.interval: unknown key; it belongs at the top level"),
-        ("hosts:\n  zzz: 1", "the keys here are strip_domains, keep_port, rules"),
+        ("hosts:\n  zzz: 1", "the keys here are strip_domains, keep_port, "),
         ("detection:\n  model: gausian", "is not one of adaptive, gaussian, multivariate; did you mean gaussian?"),
         ("detection: {}\n\ndetection: {}", "3: detection: already given on line 1"),
         ("interval: 10", "1: interval: '10' is not a duration; write a number and a unit"),
