@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := prometheus prometheus-alertmanager prometheus-node-exporter victoria-metrics haproxy nginx stress-ng chromium \
-	systemd dbus-daemon openssl git curl
+	prometheus-process-exporter systemd dbus-daemon openssl git curl
 
 COMPATIBILITY_DIR ?= build/compatibility
 PYTHON_oldest := 3.11

@@ -31,6 +31,9 @@ agent:
   # How much is kept, in memory, for a server that cannot be reached.
   # buffer: 1h
 
+  # Whether an alert may name this machine's processes and units.
+  # suspects: true
+
   # Your own features, from *.prom files. It may be the folder that node_exporter reads.
   # textfile_directory: /var/lib/prometheus/node-exporter
 

@@ -8,7 +8,7 @@ from monitord.config.agent import AgentConfig, Endpoint
 from monitord.errors import UserError
 from monitord.http_client import Connection, tls_context
 from monitord.secrets import read_token, secret_path
-from monitord.wire import DEFAULT_GROUP, GROUP_HEADER
+from monitord.wire import ACTIVITY_HEADER, DEFAULT_GROUP, GROUP_HEADER
 
 TIMEOUT = 10.0
 LONGEST_ANSWER = 65_536
@@ -19,6 +19,7 @@ class Answer(NamedTuple):
     reason: str = ""
     retry_after: float = 0.0
     first_release: bool = False  # the daemon is 0.1.0, which alone accepts samples without a Date header
+    wants_activity: bool = False
 
 
 class Link:
@@ -38,7 +39,8 @@ class Link:
         except OSError as error:
             return Answer(0, str(error))
         if 200 <= response.status < 300:
-            return Answer(response.status, first_release=response.status == 204 and "Date" not in response.headers)
+            first_release = response.status == 204 and "Date" not in response.headers
+            return Answer(response.status, "", 0.0, first_release, ACTIVITY_HEADER in response.headers)
         reason = f"{response.status} {self._quote(response.body)}".strip()
         if response.status in (401, 403):
             with contextlib.suppress(UserError):  # the token's file may be in the middle of being replaced

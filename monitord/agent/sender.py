@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from monitord.agent.activity.watcher import Watcher
 from monitord.agent.clock import uptime
 from monitord.agent.link import Answer, Link
 from monitord.agent.outbox import BAD_CONTENT, Outbox, Reading
@@ -29,6 +31,7 @@ class Origin(NamedTuple):
     host: str
     agent_id: str
     config: AgentConfig
+    watcher: Watcher | None = None
 
     def report(self, readings: Sequence[Reading], stopping: bool = False) -> Report:
         """Timestamps are worked back from uptime, so a clock step since a reading leaves its age right."""
@@ -90,12 +93,24 @@ class Sender(threading.Thread):
                 batch = self._outbox.batch(uptime())
                 stopping = self._stopping
                 last = stopping and len(batch) == self.waiting
-            answer = link.post(msgspec.json.encode(self._origin.report(batch, stopping=last)))
+            report = self._origin.report(batch, stopping=last)
+            if self.trouble:  # as at a start, of the agent or of the daemon
+                report.kernel = os.uname().release
+            answer = link.post(msgspec.json.encode(report))
             with self._changed:
                 self._settle(batch, answer)
+            if answer.wants_activity and not stopping:
+                self._send_activity(link)
             if stopping and not (batch and answer.status in BAD_CONTENT) and (last or self.trouble):
                 break
         link.close()
+
+    def _send_activity(self, link: Link) -> None:
+        """By itself, so that a refusal costs no sample. If it is lost, the daemon asks again."""
+        if (watcher := self._origin.watcher) and (activity := watcher.activity()):
+            report = self._origin.report([])
+            report.activity = activity
+            link.post(msgspec.json.encode(report))
 
     def _wait_for_work(self) -> None:
         while not (self._stopping or self._abandoned):

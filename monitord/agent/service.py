@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 
 from monitord import systemd
+from monitord.agent.activity.watcher import Watcher
 from monitord.agent.clock import uptime
 from monitord.agent.link import Link
 from monitord.agent.outbox import Reading
@@ -45,6 +46,7 @@ class Agent:
         # Posts that arrive together cost the daemon less than a steady trickle, hence the few slots.
         self._phase = random.randint(1, 17) / 20
         self._senders: dict[Endpoint, Sender] = {}
+        self._watcher = Watcher()
         self._config: AgentConfig | None = None
         self._interval = self._due = 0.0
         self._status = ""
@@ -76,6 +78,7 @@ class Agent:
         if reading.features:
             for sender in self._senders.values():
                 sender.add(reading)
+        self._watcher.note(reading.features)
 
     def _schedule(self) -> None:
         """The wall clock only picks the moment within an interval, so a step moves one sample by half of one."""
@@ -94,7 +97,8 @@ class Agent:
         urls = {Endpoint.parse(url): url for url in agent.servers}
         links = {endpoint: Link(endpoint, agent) for endpoint in urls}
         # Nothing below can fail, so a refused reload has changed nothing.
-        origin = Origin(host_name(agent), self._id, agent)
+        origin = Origin(host_name(agent), self._id, agent, self._watcher)
+        self._watcher.configure(agent, config.interval)
         if (agent, config.interval) != (self._config, self._interval):
             self._config, self._interval = agent, config.interval
             self._sampler = Sampler(agent, self._interval)

@@ -26,6 +26,8 @@ def _render(detail: Json) -> str:
     host, event = detail["host"], detail["group_event"]
     lines = [f"{host['host']} (group {host['group']}): {standing(host, detail['time'])}"]
     lines += [f"  {reason}" for reason in host["reasons"]]
+    lines += [f"  Suspect: {suspect['text']}" for suspect in detail.get("suspects", ())]
+    lines += [f"  {note}" for note in detail.get("notes", ())]
     lines.append(
         f"Score {format_score(host['score'])}, where 1 is the threshold; "
         f"log p(x) {format_value(host['log_p'], digits=3)}, log ε {format_value(host['log_epsilon'], digits=3)}; "

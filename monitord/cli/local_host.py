@@ -4,9 +4,11 @@ import asyncio
 import logging
 import math
 from collections.abc import Callable
+from platform import release
 
 import numpy as np
 
+from monitord.agent.activity.watcher import Watcher
 from monitord.agent.sampler import Sampler, host_name
 from monitord.agent.service import next_sample_in
 from monitord.config.root import Config
@@ -27,6 +29,7 @@ class LocalHost(Extension):
     def __init__(self, daemon: Runtime) -> None:
         super().__init__(daemon)
         self._logged = (Status.UNUSED, 0.0)
+        self._watcher = Watcher()
         self.prepare_reload(daemon.config)()
 
     def prepare_reload(self, config: Config) -> Callable[[], None]:
@@ -38,11 +41,13 @@ class LocalHost(Extension):
 
         def commit() -> None:
             self._identity, self._sampler = identity, sampler
+            self._watcher.configure(config.agent, config.interval)
 
         return commit
 
     async def run(self) -> None:
         daemon, logged = self.daemon, None
+        await daemon.call(lambda _: daemon.investigator.note_kernels({self._identity.host: release()}, daemon.now()))
         while True:
             await asyncio.sleep(next_sample_in(daemon.now(), daemon.config.interval, 0.75))
             features = await asyncio.to_thread(self._sampler.sample)
@@ -52,6 +57,9 @@ class LocalHost(Extension):
                 samples = Samples([host], [group], list(features), np.zeros(1, np.intp), times, values)
                 if (problem := await daemon.submit(samples, {host: labels})) and problem != logged:
                     log.error("%s", logged := problem)
+            await asyncio.to_thread(self._watcher.note, features)
+            if host in daemon.investigator.due and (activity := await asyncio.to_thread(self._watcher.activity)):
+                await daemon.examine(host, activity, daemon.now())
 
     def on_interval(self, engine: Engine, now: float) -> None:
         """Logs log p(x) when the state changes, and once a minute."""

@@ -48,6 +48,7 @@ class AgentConfig(Section, frozen=True):
     ca_file: str | None = None
     private_link: bool = False
     buffer: Duration = Duration(HOUR)
+    suspects: bool = True
     textfile_directory: str | None = None
     disks: tuple[str, ...] = ()
     network_interfaces: tuple[str, ...] = ()

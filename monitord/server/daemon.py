@@ -29,6 +29,7 @@ from monitord.server.scorer import Scorer, safely
 from monitord.server.storage.folder import CURRENT, PATIENCE, StateFolder, state_folder
 from monitord.sources.admission import Admission
 from monitord.sources.push.ingest import Ingest
+from monitord.wire import Activity
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +51,7 @@ class Daemon:
         self._rendering: asyncio.Future[None] | None = None
         self.ingest = Ingest(config, self.admission)
         self.scorer = Scorer(config, self._folder, self.admission)
+        self.investigator = self.scorer.investigator
         self.listener = Listener(self.ingest, config, security)
         self.health = health.Health(self.now())
 
@@ -127,7 +129,7 @@ class Daemon:
         return await asyncio.shield(asyncio.wrap_future(self._thread.submit(job)))
 
     def hand_over(self) -> None:
-        if (delivery := self.ingest.take()).rows or delivery.excuses:
+        if delivery := self.ingest.take():
             self._thread.submit(safely, self.scorer.receive, delivery, self.now())
         if relabelled := self.admission.take_relabelled():
             self._thread.submit(safely, self.scorer.relabel, relabelled)
@@ -142,6 +144,9 @@ class Daemon:
             self.ingest.accepted += len(samples.times)
         return problem
 
+    async def examine(self, host: str, activity: Activity, now: float) -> None:
+        await self.call(lambda engine: safely(self.investigator.examine, engine, host, activity, now), changes=True)
+
     async def advance(self, until: float, *, alerting: bool = False) -> None:
         self.hand_over()
         full = self.admission.take_full()
@@ -149,6 +154,7 @@ class Daemon:
         census.removed.difference_update(self.ingest.delivery.groups)  # these are back already
         self.admission.reconcile(census)
         self.ingest.drop(census.removed)
+        self.ingest.to_ask.update(filter(self.ingest.streams.__contains__, self.investigator.due))
 
     async def save(self) -> bool:
         return await asyncio.shield(self._save())

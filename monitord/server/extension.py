@@ -18,6 +18,8 @@ from monitord.detect.views import Event, Results
 from monitord.samples import Samples
 from monitord.server.http.listener import Route as Route
 from monitord.server.http.tokens import Right as Right
+from monitord.server.suspects.investigator import Investigator
+from monitord.wire import Activity
 
 T = TypeVar("T")
 
@@ -27,6 +29,7 @@ class Runtime(Protocol):
 
     config: Config  # replaced by each reload
     state_dir: Path  # exists, and is locked against other daemons
+    investigator: Investigator  # for the engine's thread
 
     @property
     def external_url(self) -> str:
@@ -64,6 +67,9 @@ class Runtime(Protocol):
         `live` counts them as a sign of life now.
         An interval closes moments after its end; a sample that comes later is learnt, but not scored.
         """
+
+    async def examine(self, host: str, activity: Activity, now: float) -> None:
+        """Looks for suspects in the activity, as of `now`, of a host that `investigator.due` has named."""
 
     async def advance(self, until: float, *, alerting: bool = False) -> None:
         """Closes the intervals up to `until`. An extension may do so only in `warm_up`, for history."""

@@ -20,6 +20,7 @@ from monitord.server.intervals import IntervalLoop
 from monitord.server.notifications.notifier import Notifier
 from monitord.server.operations import Operations
 from monitord.server.polling.poller import Poller
+from monitord.server.polling.suspects import PolledSuspects
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ async def _serve(load: Callable[[], Config], extra_extensions: Sequence[Extensio
         loop.add_signal_handler(number, event.set)
     daemon = Daemon(load())
     intervals = IntervalLoop(daemon)
-    await daemon.start([Operations, Poller, Notifier, *extra_extensions], intervals.is_healthy)
+    await daemon.start([Operations, Poller, PolledSuspects, Notifier, *extra_extensions], intervals.is_healthy)
     gc.freeze()
     gc.set_threshold(50_000, 10, 10)  # little here makes cycles, and a collection stops both threads
     every = format_duration(daemon.config.interval)

@@ -20,6 +20,7 @@ from monitord.server.metrics.host_series import HostSeries
 from monitord.server.metrics.routing import Routing
 from monitord.server.storage.folder import ALERTS, CURRENT, PREVIOUS, StateFolder, refusing_unusable
 from monitord.server.storage.snapshot import paged, unpaged
+from monitord.server.suspects.investigator import Investigator
 from monitord.sources.admission import Admission, Admitted, Census
 from monitord.sources.push.delivery import Delivery
 from monitord.sources.push.repeats import Streams
@@ -35,9 +36,10 @@ class Scorer:
         self.ended = dict.fromkeys(get_args(Ending), 0)
         self.body: list[bytes] = []  # of /metrics, as last rendered
         self.body_is_stale = True
+        self.investigator = Investigator(admission.labels)
         self._folder, self._admission = folder, admission
         self._hosts = HostSeries(admission.labels)
-        self._alerts = AlertSeries(self._hosts.labels, admission.labels, admission.target)
+        self._alerts = AlertSeries(self._hosts.labels, admission.labels, admission.target, self.investigator)
         self._extension_states: State = {}
         self._removed: set[str] = set()
         self._serial = 0  # counts what is saved, to tell the later of two files whatever the clock did
@@ -51,6 +53,9 @@ class Scorer:
             for extension in self.extensions:
                 safely(extension.on_results, engine, results)
         self.scored_hosts = scored
+        # Hosts over their threshold are to be asked what has grown on them.
+        if alerting:
+            safely(self.investigator.review, engine, until)
         # Alerts that opened or closed are saved and passed on, and the next scrape renders anew.
         self.publish()
         for extension in self.extensions:
@@ -66,6 +71,10 @@ class Scorer:
             by_time[until].append(host)
         for until, hosts in by_time.items():
             self.engine.excuse(hosts, until)
+        self.investigator.note_kernels(delivery.kernels, now)
+        for host, (activity, came_at) in delivery.activities.items():
+            self.investigator.examine(self.engine, host, activity, came_at)
+            self.body_is_stale = True
 
     def add(self, samples: Samples, heard_at: float | None) -> None:
         """Takes what has been admitted."""
@@ -136,6 +145,7 @@ class Scorer:
             "labels": paged({name: host.labels for name, host in hosts.items() if host.labels}),
             "targets": paged(self._admission.targets.copy()),
             "routing": self._alerts.routing.state(),
+            "suspects": self.investigator.state(),
             "wordings": self._alerts.state(),
             "extensions": {extension.name: extension.state(self.engine) for extension in self.extensions},
         }
@@ -153,6 +163,7 @@ class Scorer:
     def _census(self, recount: Iterable[str]) -> Census:
         slots, series = self.engine.hosts.slots, self.engine.series
         removed, self._removed = {host for host in self._removed if host not in slots}, set()
+        self.investigator.drop(removed)
         recounted = {host: series.reported(slots[host]) for host in recount if host in slots}
         return Census(int(np.count_nonzero(series.slot >= 0)), removed, recounted)
 
@@ -162,6 +173,7 @@ class Scorer:
         self._alerts.restore(state["wordings"])
         self._alerts.routing = msgspec.convert(state["routing"], Routing)
         self._admission.targets = unpaged(state["targets"], tuple[str, str])
+        self.investigator.restore(state["suspects"])
         self._admission.restore(self.engine, unpaged(state["labels"], dict[str, str]))
         self.relabel(slots := self.engine.hosts.slots)
         return {host: streams for host, streams in unpaged(state["streams"], Streams).items() if host in slots}

@@ -36,4 +36,5 @@ def test_systemd_knows_every_setting(unit, tmp_path):
 def test_the_units_share_one_sandbox_but_for_what_the_agent_must_read():
     agent, server, shard = (set(unit.read_text().split("\nDynamicUser=yes\n")[1].splitlines()) for unit in UNITS)
     assert server == shard
-    assert server - agent == {"ProtectHome=yes", "ProtectClock=yes"}
+    settings = {line for line in server - agent if not line.startswith("#")}
+    assert settings == {"ProtectHome=yes", "ProtectClock=yes", "ProtectProc=invisible"}

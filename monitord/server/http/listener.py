@@ -22,7 +22,7 @@ from monitord.server.http.tokens import Right
 from monitord.sources.push.decoding import MAX_BODY
 from monitord.sources.push.ingest import Ingest
 from monitord.sources.refusals import Refusal
-from monitord.wire import SAMPLES_PATH
+from monitord.wire import ACTIVITY_HEADER, SAMPLES_PATH
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
@@ -171,8 +171,8 @@ class Listener:
         except Refusal as refusal:
             self._ingest.count(refusal)
             raise
-        self._ingest.accept(body, grant.host, time.time())
-        return web.Response(status=204)
+        asks = self._ingest.accept(body, grant.host, time.time())
+        return web.Response(status=204, headers={ACTIVITY_HEADER: "1"} if asks else None)
 
     async def _read_body(self, request: web.Request) -> bytes | bytearray:
         if request.headers.get("Content-Encoding", "identity").lower() != "identity":

@@ -5,16 +5,18 @@ from datetime import UTC, datetime
 from sqlite3 import Connection
 from typing import NamedTuple
 
+import msgspec
 from msgspec import Struct
 
 from monitord.durations import MINUTE
 from monitord.server.storage.database import Verdict
+from monitord.server.suspects.findings import Findings, Suspect
 from monitord.units import GROUP_PREFIX, incident_id, subject_of
 
 MOST_KEPT = 1_000_000
 _REPLICA_SKEW = 15 * MINUTE  # how much later another daemon may have raised the same alert
 _RESUME_WITHIN = 30 * MINUTE
-_COLUMNS = """subject, peer_group, started, ended, outcome, critical, shared_started,
+_COLUMNS = """subject, peer_group, started, ended, outcome, critical, shared_started, findings,
     peak_score, explanation, verdict, note,
     iif(subject = 'Group:' || peer_group, (
         SELECT count(DISTINCT subject) FROM incidents WHERE peer_group = own.peer_group AND shared_started = own.started
@@ -40,6 +42,8 @@ class Incident(Struct):
     note: str
     members: int  # of a shared incident: the hosts that have been part of it
     shared_incident: str | None  # the id of the one that it is part of
+    suspects: list[Suspect]
+    notes: list[str]  # on its onset; `note` is the operator's
 
     @property
     def subject(self) -> str:
@@ -102,6 +106,11 @@ def describe(database: Connection, key: Key, score: float | None, explanation: s
     """An incident keeps the words of its worst moment."""
     sql = f"UPDATE incidents SET peak_score = ?3, explanation = ?4 WHERE {_IS_OPEN} AND coalesce(peak_score <= ?3, 1)"
     database.execute(sql, (*key, score, explanation))
+
+
+def attach(database: Connection, key: Key, findings: Findings) -> None:
+    sql = f"UPDATE incidents SET findings = ?3 WHERE {_IS_OPEN}"
+    database.execute(sql, (*key, msgspec.json.encode(findings).decode()))
 
 
 def reconcile(database: Connection, alerts: Mapping[Key, Open], time: float) -> None:
@@ -200,12 +209,13 @@ def labels(database: Connection, since: float) -> Iterator[tuple[str, float, flo
 
 def _select(database: Connection, where: str, *values: object) -> list[Incident]:
     found = []
-    for subject, group, started, ended, outcome, critical, shared_started, *rest in database.execute(
+    for subject, group, started, ended, outcome, critical, shared_started, stored, *rest in database.execute(
         f"SELECT {_COLUMNS} FROM incidents own WHERE {where}", values
     ):
         host = None if subject.startswith(GROUP_PREFIX) else subject
         identity = incident_id(subject, started)
         shared = None if shared_started is None else incident_id(GROUP_PREFIX + group, shared_started)
-        rest.append(shared)
+        findings = msgspec.json.decode(stored, type=Findings)
+        rest += [shared, findings.suspects, findings.notes]
         found.append(Incident(identity, host, group, started, ended, outcome, bool(critical), *rest))
     return found

@@ -21,7 +21,7 @@ T = TypeVar("T")
 class Records:
     def __init__(self, daemon: Runtime) -> None:
         self.database = Database(daemon.state_dir / "operations.db")
-        self.tracker = Tracker(self.database)
+        self.tracker = Tracker(self.database, daemon.investigator)
         self.recorder = Recorder(daemon.state_dir / "recordings")
         self._daemon = daemon
         self._labels_stale = True

@@ -5,6 +5,7 @@ from collections import Counter
 
 from monitord.detect.engine import Engine
 from monitord.detect.views import SharedIncident
+from monitord.server.suspects.investigator import Investigator
 from monitord.units import incident_id, subject_of
 
 _EXPLAINED = 200  # members; enough to tell what most of them have
@@ -30,7 +31,12 @@ def leading_title(engine: Engine, shared: SharedIncident) -> str:
     return max(titles, key=titles.__getitem__, default="")
 
 
-def describe_shared(engine: Engine, shared: SharedIncident) -> str:
+def describe_shared(engine: Engine, shared: SharedIncident, investigator: Investigator) -> str:
+    common = investigator.in_common(shared)
+    return _extent(engine, shared) + (f"; in common: {common}" if common else "")
+
+
+def _extent(engine: Engine, shared: SharedIncident) -> str:
     """Such as "5 of 60 hosts, mostly disk latency (db-1, db-2, db-4 and 2 more)"."""
     count, size, title = len(shared.slots), len(engine.groups[shared.group].slots), leading_title(engine, shared)
     text = f"{count:,} of {size:,} hosts" + (f", mostly {title}" if title else "")

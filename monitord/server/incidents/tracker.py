@@ -14,6 +14,7 @@ from monitord.server.incidents import queries
 from monitord.server.incidents.queries import Key, Open
 from monitord.server.incidents.shared import describe_shared
 from monitord.server.storage.database import Database
+from monitord.server.suspects.investigator import Investigator
 from monitord.units import explanation, subject_of
 
 _MOST_WAITING = 300_000
@@ -24,12 +25,12 @@ _WORSE = 1.1
 class Tracker:
     """`flush` is for a worker thread, and the rest for the engine's."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, investigator: Investigator) -> None:
         self.waiting: deque[tuple[Callable[..., None], tuple[Any, ...]]] = deque()
-        self._database = database
+        self._database, self._investigator = database, investigator
         self._peaks: Floats = np.zeros(0, np.float32)  # by slot: the score at which it was last described
         self._starts: dict[int, float] = {}  # of the open shared incidents, by number
-        self._sizes: dict[int, int] = {}  # at which each of those was last described
+        self._sizes: dict[int, tuple[int, str]] = {}  # as each of those was last described, with what it had in common
         self._in_step_with: int | None = None  # the database's `creations`
 
     def note(self, events: Sequence[Event]) -> None:
@@ -66,10 +67,13 @@ class Tracker:
             self._peaks[worse] = hosts.score[worse]
             for slot, reasons in engine.explain(worse, 3).items():
                 self.queue(queries.describe, Key(hosts.names[slot]), float(hosts.score[slot]), explanation(reasons))
+        for host, findings in self._investigator.take_unstored(engine):
+            self.queue(queries.attach, Key(host), findings)
         for shared in open_shared:
-            if len(shared.slots) > self._sizes.get(shared.number, 0):
-                self._sizes[shared.number] = len(shared.slots)
-                self.queue(queries.describe, _key_of(shared), None, describe_shared(engine, shared))
+            size, last = (len(shared.slots), self._investigator.in_common(shared)), self._sizes.get(shared.number, (0,))
+            if size[0] >= last[0] and size != last:
+                self._sizes[shared.number] = size
+                self.queue(queries.describe, _key_of(shared), None, describe_shared(engine, shared, self._investigator))
 
     def flush(self) -> int:
         """Writes what waits and returns how much that was. With nothing, it still tests the database."""

@@ -14,6 +14,7 @@ from monitord.durations import HOUR, MINUTE
 from monitord.server.incidents.shared import describe_shared, leading_title, shared_id, worst_first
 from monitord.server.metrics.host_series import Labeller, heading, label_text
 from monitord.server.metrics.routing import Routing
+from monitord.server.suspects.investigator import Investigator
 from monitord.units import explanation, format_time
 from monitord.web.assets import group_page, host_page, incident_page
 
@@ -43,9 +44,12 @@ class _Wording(NamedTuple):
 
 
 class AlertSeries:
-    def __init__(self, host_labels: Callable[[int], bytes], labels_of: Labeller, target_of: Labeller) -> None:
+    def __init__(
+        self, host_labels: Callable[[int], bytes], labels_of: Labeller, target_of: Labeller, investigator: Investigator
+    ) -> None:
         self.routing = Routing()
         self._host_labels, self._labels_of, self._target_of = host_labels, labels_of, target_of
+        self._investigator = investigator
         self._wordings: dict[str, _Wording] = {}
         self._previous: dict[str, _Wording] = {}
 
@@ -91,7 +95,7 @@ class AlertSeries:
 
     def host_text(self, engine: Engine, slot: int, reasons: list[Reason]) -> str:
         """What an alert and a notification say of a flagged host."""
-        return explanation(reasons)
+        return " | ".join([explanation(reasons), *self._investigator.findings(engine.hosts.names[slot]).lines])
 
     def _targets(self, engine: Engine, flagged: Ints) -> Iterator[tuple[str, float]]:
         """Prometheus would rename a scraped `instance` or `job`, so the rules restore those names."""
@@ -115,6 +119,7 @@ class AlertSeries:
         for slot, found in reasons.items():
             key = f"host {hosts.names[slot]}"
             gist = f"{hosts.alert_since[slot]} {hosts.critical[slot]} {found[0].feature.name if found else ''}"
+            gist += self._investigator.findings(hosts.names[slot]).gist
             if not self._keep(key, gist, now, ageless=hosts.status[slot] in NOT_JUDGED):
                 self._wordings[key] = _Wording(gist, now, self.host_text(engine, slot, found))
             yield series(slot, "anomalous", hosts.alert_since[slot], self._wordings[key].text)
@@ -148,8 +153,9 @@ class AlertSeries:
 
     def _shared_text(self, engine: Engine, shared: SharedIncident, now: float) -> str:
         key, gist = f"shared {shared_id(shared)}", f"{len(shared.slots).bit_length()} {leading_title(engine, shared)}"
+        gist += self._investigator.in_common(shared)
         if not self._keep(key, gist, now):
-            self._wordings[key] = _Wording(gist, now, describe_shared(engine, shared))
+            self._wordings[key] = _Wording(gist, now, describe_shared(engine, shared, self._investigator))
         return self._wordings[key].text
 
     def _keep(self, key: str, gist: str, now: float, ageless: bool = False) -> bool:

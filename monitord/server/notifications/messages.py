@@ -75,9 +75,8 @@ class Writer(NamedTuple):
         engine, since = self.engine, format_time(one.since)
         if one.kind == "shared":
             shared = next(other for other in engine.shared if other.number == one.number)
-            return (
-                f"Hosts of group {one.group} have shared an incident since {since}: {describe_shared(engine, shared)}"
-            )
+            words = describe_shared(engine, shared, self.daemon.investigator)
+            return f"Hosts of group {one.group} have shared an incident since {since}: {words}"
         start = f"{one.hosts[0]} in group {one.group} has been"
         if one.kind == "silent":
             return f"{start} silent since {since}"

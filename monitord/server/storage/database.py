@@ -56,7 +56,8 @@ _CURVES = (
         DELETE FROM curves WHERE subject = old.subject AND started = old.started;
     END""",
 )
-_MIGRATIONS = (_FIRST_SCHEMA, _MEMBERSHIP, _CURVES)  # by the version that they start from
+_FINDINGS = ("ALTER TABLE incidents ADD COLUMN findings TEXT NOT NULL DEFAULT '{}'",)  # JSON
+_MIGRATIONS = (_FIRST_SCHEMA, _MEMBERSHIP, _CURVES, _FINDINGS)  # by the version that they start from
 VERSION = len(_MIGRATIONS)
 _WRITE_WAIT, _READ_WAIT = 2.0, 0.5
 

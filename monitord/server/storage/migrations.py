@@ -38,5 +38,11 @@ def _add_routing(state: State) -> State:
     return state | {"targets": [], "routing": {}}
 
 
-SNAPSHOT: Migrations = {1: [_move_waiting_samples, _split_roster, _rename_parts, _note_redefined_queries, _add_routing]}
+def _add_suspects(state: State) -> State:
+    return state | {"suspects": {"cases": [], "kernels": [], "upgrades": []}}
+
+
+SNAPSHOT: Migrations = {
+    1: [_move_waiting_samples, _split_roster, _rename_parts, _note_redefined_queries, _add_routing, _add_suspects]
+}
 OPEN_ALERTS: Migrations = {1: []}

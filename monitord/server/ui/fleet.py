@@ -111,7 +111,7 @@ def host_views(daemon: Runtime, engine: Engine, slots: Ints) -> list[Host]:
     return views
 
 
-def shared_summary(engine: Engine, shared: SharedIncident) -> SharedSummary:
+def shared_summary(daemon: Runtime, engine: Engine, shared: SharedIncident) -> SharedSummary:
     return SharedSummary(
         group=shared.group,
         since=float(shared.since),
@@ -120,7 +120,7 @@ def shared_summary(engine: Engine, shared: SharedIncident) -> SharedSummary:
         critical=int(engine.hosts.critical[shared.slots].sum()),
         pages=bool(shared.critical),
         size=len(engine.groups[shared.group].slots),
-        explanation=describe_shared(engine, shared),
+        explanation=describe_shared(engine, shared, daemon.investigator),
         hosts=first_members(engine, shared, _MEMBERS_NAMED),
     )
 
@@ -155,7 +155,7 @@ def overview(daemon: Runtime, engine: Engine, slots: Ints, most_groups: int) -> 
         banner=engine.config.operations.banner,
         size=len(slots),
         counts=_counts(counts.sum(axis=0), critical.sum()),
-        group_events=[shared_summary(engine, one) for one in shared[:_SHARED_SHOWN]],
+        group_events=[shared_summary(daemon, engine, one) for one in shared[:_SHARED_SHOWN]],
         groups=groups,
         group_count=len(present),
         hosts=[],

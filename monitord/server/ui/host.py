@@ -35,11 +35,14 @@ def detail(daemon: Runtime, engine: Engine, name: str, windows: Sequence[Window]
     nearest = {hosts.slots[peer.host]: 1 - float(peer.likeness) for peer in peers.hosts}
     if peers.basis == "group":
         nearest = _nearest(engine, slot)
-    shared = (shared_summary(engine, one) for one in engine.shared if one.number == hosts.incident[slot])
+    shared = (shared_summary(daemon, engine, one) for one in engine.shared if one.number == hosts.incident[slot])
     views = host_views(daemon, engine, np.array([slot, *nearest]))
+    findings = daemon.investigator.findings(name)
     return Detail(
         host=views[0],
         model=engine.groups[hosts.groups[slot]].settings.model,
+        suspects=findings.suspects,
+        notes=findings.notes,
         features=_readings(engine, slot),
         lacking=_lacking(engine, slot, nearest),
         peers=PeerList(peers.basis, [PeerLikeness(peer.host, float(peer.likeness)) for peer in peers.hosts]),

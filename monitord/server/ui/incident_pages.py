@@ -13,6 +13,7 @@ from msgspec import structs
 
 from monitord.detect.engine import Engine
 from monitord.durations import DAY, HOUR
+from monitord.server.extension import Runtime
 from monitord.server.incidents import curves, queries
 from monitord.server.incidents.actions import NotFoundError
 from monitord.server.incidents.curves import Curve
@@ -89,7 +90,9 @@ class IncidentPages:
                 raise web.HTTPFound(link("group", name=subject.removeprefix(GROUP_PREFIX))) from None
             raise
         members, kept = await asyncio.to_thread(self._api.records.read, partial(_read, incident, query.offset))
-        shared, drawn = await self._daemon.call(lambda engine: (_summary(engine, incident), self._fresh(engine, kept)))
+        shared, drawn = await self._daemon.call(
+            lambda engine: (_summary(self._daemon, engine, incident), self._fresh(engine, kept))
+        )
         labels = self._daemon.labels(incident.host) if incident.host else {}
         end = min((incident.ended or now) + HOUR, now)
         return {
@@ -127,8 +130,10 @@ def _read(incident: Incident, offset: int, database: Connection) -> tuple[list[I
     return members, list(islice(leading, _MEMBERS_CHARTED))
 
 
-def _summary(engine: Engine, incident: Incident) -> SharedSummary | None:
-    return next((fleet.shared_summary(engine, one) for one in engine.shared if shared_id(one) == incident.id), None)
+def _summary(daemon: Runtime, engine: Engine, incident: Incident) -> SharedSummary | None:
+    return next(
+        (fleet.shared_summary(daemon, engine, one) for one in engine.shared if shared_id(one) == incident.id), None
+    )
 
 
 def _figures(incident: Incident, curve: Curve, now: float) -> Context:

@@ -6,6 +6,7 @@ from monitord.config.operations import Link
 from monitord.detect.views import Basis
 from monitord.features import Unit
 from monitord.server.incidents.actions import Window
+from monitord.server.suspects.findings import Suspect
 
 
 class Reading(Struct):
@@ -111,6 +112,8 @@ class PeerList(Struct):
 class Detail(Struct):
     host: Host
     model: str
+    suspects: list[Suspect]  # likeliest first
+    notes: list[str]  # that nothing stands out, and what else happened around the onset
     features: list[Reading]
     lacking: list[str]  # the basic features that its peers send and it does not
     peers: PeerList

@@ -7,6 +7,7 @@ import numpy as np
 
 from monitord.samples import Samples
 from monitord.sources.push.decoding import SeriesList
+from monitord.wire import Activity
 
 Row = tuple[SeriesList, str, bytes]  # the host, and what `SeriesList.pack` makes of its sample
 _MOST_PADDING = 16_384  # empty cells that take the engine about as long as one more table does
@@ -18,6 +19,11 @@ class Delivery:
         self.groups: dict[str, str] = {}  # by host; its last word counts
         self.heard_at = 0.0
         self.excuses: dict[str, float] = {}  # until when a host may be unheard
+        self.kernels: dict[str, str] = {}
+        self.activities: dict[str, tuple[Activity, float]] = {}  # with the time at which each came
+
+    def __bool__(self) -> bool:
+        return bool(self.rows or self.excuses or self.kernels or self.activities)
 
     def tables(self, now: float) -> Iterator[Samples]:
         """One for each sequence of series, so that no host pays for another's. Rare sequences share a table."""

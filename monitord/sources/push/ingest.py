@@ -49,6 +49,7 @@ class _Draft:
     wanted: dict[str, Admitted] = field(default_factory=dict)
     series_lists: dict[str, set[SeriesList]] = field(default_factory=dict)  # other than the host's last
     excuses: dict[str, float] = field(default_factory=dict)
+    extras: dict[str, Report] = field(default_factory=dict)  # with a kernel or an activity
     clones: list[str] = field(default_factory=list)
     repeats: int = 0
     live: int = 0  # in values
@@ -60,6 +61,8 @@ class Ingest:
         self.delivery = Delivery()
         self.streams: dict[str, Streams] = {}  # by host
         self.open_since = 0.0  # the start of the interval that is not scored yet
+        self.to_ask: set[str] = set()  # for their activity, in the answer to their next post
+        self._asked: set[str] = set()
         self.accepted = self.repeated = 0
         self.refused = dict.fromkeys(STATUS_BY_REASON, 0)
         self._admission = admission
@@ -78,8 +81,8 @@ class Ingest:
         self._config, self._limits = config, config.server.limits
         self._live_age = max(float(config.interval), _SHORTEST_LIVE_AGE)
 
-    def accept(self, body: bytes | bytearray, only_host: str | None, now: float) -> None:
-        """Raises `Refusal`, which is then already counted."""
+    def accept(self, body: bytes | bytearray, only_host: str | None, now: float) -> bool:
+        """Says whether to ask the sender for its activity. Raises `Refusal`, which is then already counted."""
         reports: list[Report] = []
         try:
             if only_host:
@@ -96,6 +99,10 @@ class Ingest:
             self.count(refusal, sum(len(report.samples) for report in reports))
             raise
         self._commit(draft, now)
+        if asked := self.to_ask and self.to_ask.intersection(draft.streams):
+            self.to_ask -= asked
+            self._asked |= asked
+        return bool(asked)
 
     def count(self, refusal: Refusal, samples: int = 0) -> None:
         """A request whose samples are unknown counts as one."""
@@ -119,6 +126,8 @@ class Ingest:
             self._claims.pop(self._spellings.pop(host, ""), None)
             for table in (self.streams, self._series_lists, self._cloned_until):
                 table.pop(host, None)
+            self.to_ask.discard(host)
+            self._asked.discard(host)
 
     def clones(self, now: float) -> dict[str, str]:
         """The group of each name that two live agents use."""
@@ -149,6 +158,8 @@ class Ingest:
         if (host := Admitted(group, series or old.series, labels)) != old:
             draft.wanted[name] = host
         draft.streams[name] = streams
+        if report.kernel or report.activity:
+            draft.extras[name] = report
 
         if report.stopping:
             settings = self._config.detection_for(group)
@@ -231,6 +242,12 @@ class Ingest:
         for name, claim in draft.claims.items():
             self._claims.pop(self._spellings.get(name, ""), None)
             self._claims[claim.name], self._spellings[name] = claim, claim.name
+        for name, report in draft.extras.items():
+            if report.kernel:
+                delivery.kernels[name] = report.kernel
+            if report.activity and name in self._asked:
+                self._asked.remove(name)
+                delivery.activities[name] = report.activity, now
         for name in draft.clones:
             if self._cloned_until.get(name, 0) < now:
                 log.warning("two agents report as %r; give each machine its own name", name)

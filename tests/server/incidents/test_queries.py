@@ -11,6 +11,7 @@ from monitord.server.incidents import actions, queries
 from monitord.server.incidents.queries import Key
 from monitord.server.incidents.tracker import Tracker
 from monitord.server.storage.database import _FIRST_SCHEMA, Database
+from monitord.server.suspects.investigator import Investigator
 from monitord.units import incident_id
 from tests.support.staged import NOW, StagedEngine
 
@@ -80,7 +81,7 @@ def labels(database):
 
 
 def test_two_shared_incidents_of_a_group_have_their_own_members_levels_verdicts_and_ends(database):
-    tracker = Tracker(database)
+    tracker = Tracker(database, Investigator(lambda host: {}))
     for number, since, members in ((1, HOUR, "ab"), (2, HOUR + 10, "cd")):
         tracker.note([Event("alert", since + i, "web", host, 0, 10 + ord(host)) for i, host in enumerate(members)])
         tracker.note([Event("alert", since, "web", incident=number)])
@@ -99,7 +100,7 @@ def test_two_shared_incidents_of_a_group_have_their_own_members_levels_verdicts_
 
 
 def test_a_start_keeps_the_shared_incidents_that_the_engine_still_has(database):
-    engine, tracker = StagedEngine(dict.fromkeys("abcde", "web")), Tracker(database)
+    engine, tracker = StagedEngine(dict.fromkeys("abcde", "web")), Tracker(database, Investigator(lambda host: {}))
     for started in (NOW - 900, NOW - 600):
         add(database, "Group:web", started)
     engine.share(1, "ab", NOW - 900)
@@ -122,6 +123,6 @@ def test_schema_1_keeps_its_incidents_and_the_labels_of_a_group_events_members(d
         old.executescript(";".join([*_FIRST_SCHEMA, "PRAGMA user_version = 1"]))
         sql = "INSERT INTO incidents (peer_group, subject, started, ended, verdict) VALUES ('web', ?, ?, ?, ?)"
         old.executemany(sql, rows)
-    Tracker(database).flush()
+    Tracker(database, Investigator(lambda host: {})).flush()
     assert labels(database) == [("before", None), ("with", "real"), ("own", "false"), ("later", None)]
     assert len(database.read(queries.find)) == len(rows) and database.creations == 0

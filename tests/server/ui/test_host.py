@@ -11,6 +11,7 @@ from monitord.cli import explain
 from monitord.config.operations import Link, OperationsConfig
 from monitord.detect.views import Peer, Peers, Status
 from monitord.samples import Samples
+from monitord.server.suspects.investigator import Investigator
 from monitord.server.ui import fleet, host
 from monitord.server.ui.pages import HostPageQuery
 from monitord.server.ui.rendering import render
@@ -26,7 +27,9 @@ def engine():
 
 
 def daemon_of(engine):
-    return SimpleNamespace(now=lambda: NOW, labels=lambda _: {}, config=engine.config)
+    return SimpleNamespace(
+        investigator=Investigator(lambda host: {}), now=lambda: NOW, labels=lambda _: {}, config=engine.config
+    )
 
 
 def shown(engine, name):

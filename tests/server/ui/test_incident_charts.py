@@ -7,13 +7,14 @@ from monitord.server.incidents import curves, queries
 from monitord.server.incidents.curves import Curve
 from monitord.server.incidents.tracker import Tracker
 from monitord.server.storage.database import Database
+from monitord.server.suspects.investigator import Investigator
 from monitord.server.ui.incident_charts import IncidentCharts
 from tests.server.ui.test_history import HOSTS, Bench
 
 
 def test_a_leak_of_days_stays_with_its_incident_until_that_is_pruned(tmp_path):
     bench, database = Bench(interval=15 * MINUTE), Database(tmp_path / "operations.db")
-    tracker, start = Tracker(database), bench.now
+    tracker, start = Tracker(database, Investigator(lambda host: {})), bench.now
     charts = IncidentCharts(tracker)
 
     def run(days, level):
