@@ -109,7 +109,7 @@ BASIC_FEATURES = {
         _logged("swap_bytes_per_second", "swap traffic", "bytes_per_second", 1e4, 1e5, "up", "symptom"),
         _logged("disk_accesses_per_second", "disk accesses", "per_second", 0.1, 5, "both"),
         _logged("disk_read_bytes_per_second", "disk reads", "bytes_per_second", 1e4, 7e4, "both"),
-        _logged("disk_write_bytes_per_second", "disk writes", "bytes_per_second", 50, 4e4, "both", "service"),
+        _logged("disk_write_bytes_per_second", "disk writes", "bytes_per_second", 50, 4e4, "both"),
         _logged("disk_latency_seconds", "disk latency", "seconds", 0.0003, 0.0005, "up", "symptom"),
         _logged("network_receive_bytes_per_second", "network in", "bytes_per_second", 500, 5e4, "both", "service"),
         _logged("network_transmit_bytes_per_second", "network out", "bytes_per_second", 500, 1e4, "both", "service"),

@@ -22,7 +22,6 @@ def by_command(data: DataSet) -> Output:
         scores = Path(folder, "scores.csv")
         run_child([sys.executable, "-m", "monitord", "replay", data.path, "--output", scores])
         rows = pd.read_csv(scores, dtype={"host": str, "incident": str})
-    rows = rows.reindex(columns=["host", "timestamp", *Output._fields])
     host = pd.Index(data.hosts).get_indexer(rows.host.str.lower())
     output, place = _unscored(data), data.place(host, rows.timestamp.to_numpy())
     rows["incident"] = pd.factorize(rows.incident)[0] + 1

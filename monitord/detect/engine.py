@@ -1,4 +1,4 @@
-"""The one detector behind the daemon and `replay`: samples and a time go in, verdicts and events come out.
+"""The one detector behind the daemon and `replay`: samples and a time go in, results and events come out.
 
     engine.add(samples)
     for results in engine.advance(now):
@@ -8,360 +8,254 @@
 Results do not depend on how samples are split between calls. The engine is not thread-safe.
 """
 
-import fnmatch
-import glob
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import repeat
 
 import numpy as np
-from msgspec import structs
 
 from monitord.config.root import Config
-from monitord.detect import lifecycle
+from monitord.detect import explanations
+from monitord.detect.alerting import lifecycle
 from monitord.detect.arrays import Ints, State, tick_of
-from monitord.detect.group import PeerGroup
-from monitord.detect.hosts import Hosts
-from monitord.detect.inbox import Arrivals, Averages, average
-from monitord.detect.series import Series
-from monitord.detect.verdicts import Verdicts
+from monitord.detect.fleet import Fleet
+from monitord.detect.models.adaptive.tuning import DEFAULT, Tuning
+from monitord.detect.models.block import Block, Scores
+from monitord.detect.state.inbox import Due, note_scores
 from monitord.detect.views import Event, Expected, Maintenance, Peers, Reason, Results, SharedIncident, Status
-from monitord.samples import Samples
+from monitord.durations import DAY, HOUR, Duration
+from monitord.samples import DEFAULT_GROUP, Samples
 
-_BLOCK_VALUES = 500_000  # bounds the memory of a block, and keeps it near the CPU's cache
+_BLOCK_VALUES = 500_000  # bounds the memory of a block
+_TIDY_SHARE = 1 / 100  # of `forget_after`, after which stale series are looked for again
 
 
 class Engine:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, tuning: Tuning = DEFAULT) -> None:
         self.config = config
-        self.hosts = Hosts()
-        self.groups: dict[str, PeerGroup] = {}
-        self.series = Series(self.hosts, self.groups)
-        self._tidied: object = None
-        self.closed_until: float | None = None  # a sample from before this time is learnt, but not scored
-        self._events: list[Event] = []
-        self._maintenance: Sequence[Maintenance] = ()
+        self._fleet = Fleet(config, tuning)
+        self.hosts, self.groups, self.series = self._fleet.hosts, self._fleet.groups, self._fleet.series
+        self._incidents = self._fleet.incidents
+        self._closed_until: float | None = None
+        self._tidied_at = -np.inf
+
+    @property
+    def closed_until(self) -> float | None:
+        """A sample from before this time is late."""
+        return self._closed_until
+
+    @property
+    def shared(self) -> list[SharedIncident]:
+        return self._incidents.shared
 
     def add(self, samples: Samples, heard_at: float | None = None) -> None:
         """Queues samples. `heard_at` is when they arrived, so that a host that sends a backlog is not silent."""
-        if not len(samples.times):
-            return
-        slots = self._admit(samples)[samples.host_index]
-        np.minimum.at(self.hosts.first_seen, slots, samples.times)
-        if heard_at is not None:
-            self.hosts.last_heard[slots] = heard_at
-        self.series.hear(slots, samples.features, samples.values)
-        arrivals = Arrivals(slots, samples.times, samples.features, samples.values)
-        for group, which in self._by_group(slots):
-            batch = arrivals if len(which) == len(slots) else arrivals.pick(which)
-            present = ~np.isnan(batch.values[0])
-            if not present.all():
-                present = ~np.isnan(batch.values).all(axis=0)
-            group.note_features(
-                (batch.features[index] for index in np.flatnonzero(present).tolist()), float(batch.times.max())
-            )
-            group.inbox.append(batch)
+        if len(samples.times):
+            slots, rows = self._fleet.add(samples, self._closed_until or 0.0), self.hosts.rows
+            np.minimum.at(rows["first_seen"], slots, samples.times)
+            if heard_at is not None:
+                rows["last_heard"][slots], rows["unwatched"][slots] = heard_at, 0
 
     def advance(self, now: float, alerting: bool = True) -> Iterator[Results]:
-        """Closes every interval that has ended by `now`, group by group. Consume it whole.
+        """Closes every interval that has ended by `now`. Consume it whole.
 
-        While a block's verdicts are in hand, its group's `band` and `explain` speak of that block's end.
+        While a block's results are in hand, `explain` and `expected` speak of that block's end.
         Without `alerting`, as for history, no flag changes and no host falls silent or is forgotten.
         """
-        interval = self.config.interval
-        until = int(tick_of(now, interval)) * interval
-        for group in list(self.groups.values()):
-            if due := self._take_due(group, until):
-                yield from self._run(group, due, alerting)
-            lifecycle.review(group, self.hosts, until, alerting)
-            if not group.members.size:
-                del self.groups[group.name]
-        self.closed_until = max(until, self.closed_until or until)
-        self._tidy()
+        interval, start = self.config.interval, self._closed_until
+        end, first = int(tick_of(now, interval)), None if start is None else int(tick_of(start, interval))
+        if self.hosts.slots:
+            due = self._fleet.inbox.take(first, end, interval, self.groups.setting("silent_after"))
+            for block in self._blocks(
+                [batch.between(-np.inf, -np.inf if first is None else first) for batch in due], False
+            ):
+                self._score(block, late=True)
+            for block in self._blocks(
+                [batch.between(-np.inf if first is None else first, np.inf) for batch in due], alerting
+            ):
+                yield self._judge(block, self._score(block, late=False), alerting)
+            self._review(end * interval, alerting)
+        self._closed_until = max(end * interval, start or -np.inf)
 
     def take_events(self) -> list[Event]:
-        events = self._events[:]
-        self._events.clear()
+        events, self._incidents.events = self._incidents.events, []
         return events
 
     def reconfigure(self, config: Config) -> None:
+        if config.interval != self.config.interval:
+            self.hosts.rows["pace"] = np.inf  # a longer interval is no break in a host's samples
         self.config = config
-        for name, group in self.groups.items():
-            group.configure(config.detection_for(name))
-        self._tidy()
+        self._fleet.configure(config)
 
     def resume(self, now: float, score_waiting: bool = False) -> None:
         """After a stop, a pause or a step of the clock: goes on from `now`, and gives hosts time to be heard again."""
-        hosts, interval = self.hosts, self.config.interval
+        interval = self.config.interval
         boundary = int(tick_of(now, interval)) * interval
+        lifecycle.resume(
+            self.hosts, self.groups, now, max(boundary - (self._closed_until or boundary), 0), boundary - interval
+        )
         if not score_waiting:
-            self.closed_until = boundary
-        for times in (hosts.first_seen, hosts.last_seen, hosts.last_heard, hosts.alert_since):
-            times[np.isfinite(times) & (times > now)] = boundary - interval
-        for group in self.groups.values():
-            slots = group.members.slots[hosts.status[group.members.slots] != Status.SILENT]
-            grace = now + lifecycle.silence_limit(group.settings)
-            longest = max(grace, now + group.settings.reboot_grace)
-            hosts.excused_until[slots] = np.clip(hosts.excused_until[slots], grace, longest)
+            self._closed_until = boundary
 
     def excuse(self, names: Iterable[str], until: float) -> None:
         """These hosts do not fall silent before `until`, which replaces an earlier excuse."""
         slots = self._slots(names)
-        self.hosts.excused_until[slots[self.hosts.status[slots] != Status.SILENT]] = until
+        self.hosts.rows["excused_until"][slots[self.hosts.status[slots] != Status.SILENT]] = until
 
     def discard_scores(self, names: Iterable[str]) -> None:
         """These hosts have no score until their next sample. What is learnt stays."""
-        hosts, slots = self.hosts, self._slots(names)
-        hosts.score[slots] = hosts.log_p[slots] = hosts.log_epsilon[slots] = np.nan
-        hosts.status[slots[hosts.status[slots] == Status.NORMAL]] = Status.LEARNING
+        rows, slots = self.hosts.rows, self._slots(names)
+        rows["score"][slots] = rows["log_p"][slots] = rows["log_epsilon"][slots] = np.nan
+        rows["scored"][slots] = False
+        self._update_status(self._closed_until or 0.0)
 
     def accept(self, names: Iterable[str], now: float) -> None:
-        """Takes these hosts' present behaviour as normal, and closes their alerts."""
-        slots = self._slots(names)
-        for group, which in self._by_group(slots):
-            group.accept(slots[which], "accepted", now)
-            lifecycle.update_status(group, self.hosts, now)
+        """Takes what has changed on these hosts as normal, and closes their alerts."""
+        if len(slots := self._slots(names)):
+            self._fleet.adaptive.accept(slots, now)
+            self._fleet.classic.accept(slots)
+            self._incidents.close(slots, "accepted", now)
+            self._update_status(now)
 
     def forget(self, names: Iterable[str], now: float) -> None:
-        slots = self._slots(names)
-        for group, which in self._by_group(slots):
-            lifecycle.forget(group, self.hosts, slots[which], now)
-        self._tidy()
+        if len(slots := self._slots(names)):
+            self._fleet.remove(slots, now)
 
     def set_maintenance(self, windows: Sequence[Maintenance], now: float) -> None:
         """Replaces all windows. A covered host neither alerts nor is learnt from, and its open alert closes."""
-        self._maintenance = windows
-        self.hosts.maintenance_until[self.hosts.maintenance_until > now] = now
-        for group in self.groups.values():
-            self._cover(group, group.members.slots)
-            slots = group.members.slots
-            group.close(slots[self.hosts.maintenance_until[slots] > now], "maintenance", now)
-            lifecycle.update_status(group, self.hosts, now)
-
-    def explain(self, slots: Ints, most: int | None = None) -> dict[int, list[Reason]]:
-        """By slot, the `most` features that contribute most to the host's score, the leading one first."""
-        reasons: dict[int, list[Reason]] = {}
-        for group, which in self._by_group(slots):
-            reasons.update(zip(slots[which].tolist(), group.explain(self.hosts.row[slots[which]], most), strict=True))
-        return reasons
-
-    @property
-    def shared(self) -> list[SharedIncident]:
-        hosts = self.hosts
-        return [
-            SharedIncident(group.incidents.number, name, since, slots, bool(hosts.critical[slots].any()))
-            for name, group in self.groups.items()
-            if (since := group.incidents.event_since) is not None
-            for slots in [group.slots[hosts.folded[group.slots]]]
-        ]
+        self._fleet.maintenance, until = windows, self.hosts.rows["maintenance_until"]
+        until[until > now] = now
+        lifecycle.cover(self.hosts, windows, np.flatnonzero(self.hosts.status))
+        self.hosts.rows["judged"][until > now] = False
+        self._incidents.close(np.flatnonzero(until > now), "maintenance", now)
+        self._update_status(now)
 
     def describe(self, host: str, labels: Mapping[str, str]) -> None:
-        """These models take a host's whole group for its peers, so they need no labels."""
+        """A host's labels, by which it finds its peers while it has no past."""
+        if host in self.hosts.slots:
+            self._fleet.adaptive.describe(self.hosts.slots[host], labels.items())
 
-    def peers(self, slot: int) -> Peers:
-        return Peers("group" if self.groups[self.hosts.groups[slot]].members.size > 1 else "none", [])
+    def explain(self, slots: Ints, most: int | None = None) -> dict[int, list[Reason]]:
+        """By slot, the `most` series that contribute most to the host's score, the leading one first."""
+        return explanations.reasons(self._fleet, slots, most)
 
     def expected(self, ids: Ints) -> Expected:
-        found, slots = np.full((4, len(ids)), np.nan), self.series.slot[ids]
-        for group, which in self._by_group(slots):
-            numbers = self.series.numbers(group.schema.definitions)
-            places = np.full(len(self.series.names), -1)
-            places[numbers] = np.arange(len(numbers))
-            which = which[places[self.series.name[ids[which]]] >= 0]
-            features = places[self.series.name[ids[which]]]
-            rows, columns = np.unique(self.hosts.row[slots[which]], return_inverse=True)
-            found[:, which] = [*np.stack(group.band(rows))[:, features, columns], group.peers()[features]]
-        return Expected(*found)
+        return explanations.expected(self._fleet, ids)
+
+    def peers(self, slot: int) -> Peers:
+        group = self.groups[self.hosts.groups[slot]]
+        if group.settings.model == "adaptive":
+            return self._fleet.adaptive.peers(slot)
+        return Peers("group" if len(group.slots) > 1 else "none", [])
 
     def open_alerts(self) -> State:
         """Small enough to be saved at each change, where a snapshot may be minutes old."""
-        hosts = self.hosts
-        flagged = np.flatnonzero(hosts.alert)
-        return {
-            "hosts": [hosts.names[slot] for slot in flagged.tolist()],
-            "since": hosts.alert_since[flagged],
-            "critical": hosts.critical[flagged],
-            "score": hosts.score[flagged],
-            "events": {shared.group: shared.since for shared in self.shared},
-        }
+        return self._incidents.open_alerts()
 
     def restore_alerts(self, state: State) -> None:
-        hosts = self.hosts
-        slots = np.array([hosts.slots.get(name, -1) for name in state["hosts"]], np.intp)
-        slots, known = slots[slots >= 0], slots >= 0
-        hosts.alert[:], hosts.critical[:], hosts.alert_since[:] = False, False, np.nan
-        hosts.alert[slots] = True
-        for column, key in ((hosts.alert_since, "since"), (hosts.critical, "critical"), (hosts.score, "score")):
-            column[slots] = state[key][known]
-        hosts.status[hosts.status == Status.ANOMALOUS] = Status.NORMAL
-        hosts.status[slots[hosts.status[slots] != Status.SILENT]] = Status.ANOMALOUS
-        for name, group in self.groups.items():
-            group.incidents.event_since = state["events"].get(name)
-            group.incidents.fold(group.slots, None)
+        self._incidents.restore_alerts(state)
+        self._update_status(self._closed_until or 0.0)
 
     def adopt(self, other: "Engine", groups: Iterable[str], features: Iterable[str] = ()) -> None:
-        """Takes over what `other` has learnt of these groups' hosts and of these features, and uses it up."""
-        groups = self.groups if set(features) else groups  # these models learn a group's features as one table
-        if not (warmed := set(groups) & self.groups.keys() & other.groups.keys()):
-            return
-        # The two engines must agree on the members. A sample without features moves a host, or adds an empty one.
-        names = sorted(name for name, slot in self.hosts.slots.items() if self.hosts.groups[slot] in warmed)
-        now = max(self.closed_until or 0, other.closed_until or 0)
+        """Takes over what `other` has learnt of these groups and these features, and uses it up."""
         other.reconfigure(self.config)
-        other.forget(other.hosts.slots.keys() - names, now)
-        places, count = [self.hosts.groups[self.hosts.slots[name]] for name in names], len(names)
-        other.add(Samples(names, places, [], np.arange(count), np.full(count, now), np.empty((count, 0))))
-        for name in warmed:
-            group, learnt = self.groups[name], other.groups[name]
-            theirs = learnt.members.slots.tolist()
-            slots = [self.hosts.slots[other.hosts.names[slot]] for slot in theirs]
-            learnt.members.slots[:], self.hosts.row[slots] = slots, np.arange(len(slots))
-            first_seen = np.minimum(self.hosts.first_seen[slots], other.hosts.first_seen[theirs])
-            self.hosts.first_seen[slots], reported = first_seen, group.reported_at
-            event = {"event_since": group.incidents.event_since, "event_number": group.incidents.number}
-            group.restore(learnt.state() | event)
-            group.reported_at |= reported
-            group.configure(group.settings)
+        self._fleet.adopt(other._fleet, set(groups), set(features))
 
     def state(self) -> State:
-        """All that is learnt. The arrays are the engine's own, not copies; samples that wait are in it."""
-        waiting = (batch for group in self.groups.values() for batch in group.inbox)
-        groups = [{"name": name, **group.state()} for name, group in self.groups.items()]
-        return {
-            "closed_until": self.closed_until,
-            "hosts": self.hosts.snapshot(),
-            "series": self.series.snapshot(),
-            "waiting": {str(index): batch._asdict() for index, batch in enumerate(waiting)},
-            "groups": {str(index): group for index, group in enumerate(groups)},
-        }
+        """All that is learnt, and the samples that wait. The arrays are the engine's own, not copies."""
+        return {"closed_until": self._closed_until, **self._fleet.state()}
 
     @classmethod
     def restore(cls, config: Config, state: State) -> "Engine":
         """Takes over the arrays of `state`, which may have been saved under another config."""
         engine = cls(config)
-        engine.closed_until = state["closed_until"] if any(state["hosts"]["names"]) else None
-        engine.hosts.load(state["hosts"])
-        for saved in state["groups"].values():
-            name = saved["name"]
-            settings = structs.replace(config.detection_for(name), model=saved["model_name"])
-            engine.groups[name] = PeerGroup(name, saved["number"], settings, engine.hosts, engine._events)
-            engine.groups[name].restore(saved)
-            engine.groups[name].incidents.fold(engine.groups[name].slots, None)
-        engine.reconfigure(config)
-        engine.series.load(state.get("series"))
-        engine.series.tidy()
-        for batch in state["waiting"].values():
-            slots, index = np.unique(batch["slots"], return_inverse=True)
-            names, groups = ([column[slot] for slot in slots] for column in (engine.hosts.names, engine.hosts.groups))
-            engine.add(Samples(names, groups, batch["features"], index, batch["times"], batch["values"]))
+        engine._fleet.restore(state, config)
+        engine._closed_until = state["closed_until"] if engine.hosts.slots else None
         return engine
 
-    def _tidy(self) -> None:
-        if (layout := (self.hosts.version, [group.schema for group in self.groups.values()])) != self._tidied:
-            self._tidied = layout
-            self.series.tidy()
+    @classmethod
+    def compile(cls) -> None:
+        """Puts a few made-up hosts through every kernel, so that no interval has to wait for one to be compiled."""
+        engine, hosts, times = cls(Config(interval=Duration(HOUR))), list("abcd"), np.repeat(np.arange(3) * HOUR, 4)
+        engine.add(Samples(hosts, [DEFAULT_GROUP] * 4, ["x"], np.arange(12) % 4, times, np.ones((12, 1))))
+        list(engine.advance(DAY))
+        engine.explain(np.arange(4))
+        engine.accept(hosts, DAY)
 
-    def _results(self, group: PeerGroup, block: Verdicts) -> Results:
-        names = self.series.numbers(group.schema.definitions)
-        leading = np.where(np.isnan(block.score), -1, names[block.leading])
-        judged = block.seen, block.log_p, block.log_epsilon, block.score, block.alert, block.critical, leading
-        return Results(block.times, block.slots, *judged, block.incident, *self.series.take(group, block.values))
+    def _blocks(self, due: list[Due], expiring: bool) -> Iterator[Block]:
+        interval, fleet = self.config.interval, self._fleet
+        while due := [batch for batch in due if len(batch.ticks)]:
+            first = min(int(batch.ticks[0]) for batch in due)
+            end = first + 1
+            if expiring:
+                self._expire(first * interval)
+            if any(batch.ticks[-1] > first for batch in due):
+                until = fleet.adaptive.horizon(first * interval, interval)
+                if expiring:
+                    until = min(until, lifecycle.next_deadline(self.hosts, self.groups, first * interval))
+                end = max(
+                    end, min(-int(tick_of(-until, interval)), first + _BLOCK_VALUES // max(len(self.series.ids), 1))
+                )
+            block = fleet.inbox.block(
+                [part for batch in due if len((part := batch.between(first, end)).ticks)], interval
+            )
+            due = [batch.between(end, np.inf) for batch in due]
+            yield block
+
+    def _expire(self, now: float) -> None:
+        """Within a long advance, a host that would have been forgotten by `now` starts anew, but keeps its slot."""
+        gone = lifecycle.overdue(self.hosts, self.groups, now)
+        if len(gone := gone[np.isfinite(self.hosts.last_seen[gone])]):
+            self._incidents.close(gone, "forgotten", now)
+            self._fleet.relearn(gone)
+            self.hosts.rows["last_seen"][gone] = self.hosts.rows["sampled_at"][gone] = -np.inf
+
+    def _score(self, block: Block, late: bool) -> Scores:
+        scores = Scores.blank(block.seconds.shape)
+        self._fleet.adaptive.step(block, scores, late)
+        self._fleet.classic.step(block, scores, late)
+        return scores
+
+    def _judge(self, block: Block, scores: Scores, alerting: bool) -> Results:
+        rows, slots, seen = self.hosts.rows, block.slots, block.in_service
+        flagging = scores if alerting else scores._replace(score=scores.score * np.nan)
+        alert, critical, incident = self._incidents.record(block, flagging, self._fleet.adaptive.peer_slots)
+        note_scores(rows, block, scores)
+        leading = (
+            np.where(scores.leading >= 0, self.series.name[scores.leading], -1) if self.series.size else scores.leading
+        )
+        numbers = scores.log_p, scores.log_epsilon, scores.score
+        return Results(
+            block.times, slots, seen, *numbers, alert, critical, leading, incident, block.series, block.values
+        )
+
+    def _review(self, now: float, alerting: bool) -> None:
+        if alerting:
+            lifecycle.rest(self.hosts, now if self._closed_until is None else self._closed_until, now)
+            self._absorb(now)
+            if len(gone := lifecycle.overdue(self.hosts, self.groups, now)):
+                self._fleet.remove(gone, now)
+            limits = self.groups.table.rows["forget_series_after"]
+            if abs(now - self._tidied_at) >= _TIDY_SHARE * limits.min(where=limits > 0, initial=np.inf):
+                self._tidied_at = now
+                self._fleet.drop_stale_series()
+        self._update_status(now, alerting)
+
+    def _absorb(self, now: float) -> None:
+        """For classic models: the adaptive one absorbs series by series. A silent host's change may have ended."""
+        hosts, groups = self.hosts, self.groups
+        if len(
+            slots := np.flatnonzero(
+                ~groups.setting("adaptive") & (now - hosts.alert_since >= groups.setting("absorb_after"))
+            )
+        ):
+            slots = slots[now - hosts.last_heard[slots] < groups.setting("silent_after")[slots]]
+            self._fleet.classic.accept(slots)
+            self._incidents.close(slots, "absorbed", now)
+
+    def _update_status(self, now: float, may_fall_silent: bool = False) -> None:
+        if self.hosts.slots:
+            self._incidents.announce(
+                "silent", now, lifecycle.update_status(self.hosts, self.groups, now, may_fall_silent)
+            )
 
     def _slots(self, names: Iterable[str]) -> Ints:
         return np.array(sorted({self.hosts.slots[name] for name in names if name in self.hosts.slots}), np.intp)
-
-    def _by_group(self, slots: Ints) -> list[tuple[PeerGroup, Ints]]:
-        """Each group among `slots`, with the positions of its hosts."""
-        return [
-            (self.groups[self.hosts.groups[slots[which[0]]]], which) for which in _split(self.hosts.group_number[slots])
-        ]
-
-    def _admit(self, samples: Samples) -> Ints:
-        """The slot of each of `samples.hosts`, after adding the new ones and moving those that changed group."""
-        hosts, count = self.hosts, len(samples.hosts)
-        if samples.hosts == hosts.names and samples.groups == hosts.groups:  # as from a source with a fixed roster
-            return np.arange(count)
-        used = np.zeros(count, np.bool_)
-        used[samples.host_index] = True
-        slots = np.fromiter(map(hosts.slots.get, samples.hosts, repeat(-1)), np.intp, count)
-        if new := np.flatnonzero(used & (slots < 0)).tolist():
-            hosts.add(list(dict.fromkeys(samples.hosts[index] for index in new)))
-            slots[new] = [hosts.slots[samples.hosts[index]] for index in new]
-        current = list(map(hosts.groups.__getitem__, slots.tolist()))
-        if current != samples.groups:
-            wanted = {int(slots[index]): samples.groups[index] for index in np.flatnonzero(used).tolist()}
-            moves: dict[tuple[str, str], list[int]] = {}
-            for slot, name in wanted.items():
-                if hosts.groups[slot] != name:
-                    moves.setdefault((hosts.groups[slot], name), []).append(slot)
-            for (previous, name), movers in moves.items():
-                self._group(name).join(np.array(movers), self.groups.get(previous))
-                self._cover(self.groups[name], np.array(movers))
-        return slots
-
-    def _group(self, name: str) -> PeerGroup:
-        if name not in self.groups:
-            number = max((group.number for group in self.groups.values()), default=-1) + 1
-            self.groups[name] = PeerGroup(name, number, self.config.detection_for(name), self.hosts, self._events)
-        return self.groups[name]
-
-    def _cover(self, group: PeerGroup, slots: Ints) -> None:
-        for window in self._maintenance:
-            if window.group in (None, group.name):
-                covered = self._matching(window.hosts, group, slots)
-                self.hosts.maintenance_until[covered] = np.maximum(self.hosts.maintenance_until[covered], window.until)
-
-    def _matching(self, pattern: str, group: PeerGroup, slots: Ints) -> list[int]:
-        if glob.has_magic(pattern):
-            matches = re.compile(fnmatch.translate(pattern)).match
-            return [slot for slot in slots.tolist() if matches(self.hosts.names[slot])]
-        slot = self.hosts.slots.get(pattern)
-        return [slot] if slot is not None and self.hosts.groups[slot] == group.name else []
-
-    def _take_due(self, group: PeerGroup, until: float) -> list[Arrivals]:
-        due: list[Arrivals] = []
-        batches, group.inbox = group.inbox, []
-        for batch in batches:
-            ended = batch.times < until - 1e-5
-            if ended.all():
-                due.append(batch)
-                continue
-            group.inbox.append(batch.pick(np.flatnonzero(~ended)))
-            if ended.any():
-                due.append(batch.pick(np.flatnonzero(ended)))
-        return due
-
-    def _run(self, group: PeerGroup, due: list[Arrivals], alerting: bool) -> Iterator[Results]:
-        hosts, interval = self.hosts, self.config.interval
-        samples = average(due, group.schema.columns, hosts.row, interval)
-        start = samples.ticks[0] if self.closed_until is None else int(tick_of(self.closed_until, interval))
-        if len((late := samples.between(-np.inf, start)).ticks):
-            lifecycle.hear(group, hosts, late)
-            group.learn_late(late)
-        while len((samples := samples.between(start, np.inf)).ticks):
-            first = int(samples.ticks[0])
-            if alerting:
-                lifecycle.expire_before(group, hosts, first * interval, samples)
-            start = self._block_end(group, first, alerting)
-            block: Averages = samples.between(first, start)
-            lifecycle.hear(group, hosts, block)
-            if group.schema.features:
-                yield self._results(group, group.step(block, alerting))
-
-    def _block_end(self, group: PeerGroup, first: int, alerting: bool) -> int:
-        interval = self.config.interval
-        end = group.model.horizon(first * interval)
-        if alerting:
-            end = min(end, lifecycle.next_deadline(group, self.hosts, first * interval))
-        longest = _BLOCK_VALUES // max(group.members.size * group.members.width, 1)
-        return max(first + 1, min(first + longest, -int(tick_of(-end, interval))))
-
-
-def _split(numbers: Ints) -> list[Ints]:
-    """The positions of each distinct number."""
-    if not len(numbers):
-        return []
-    if numbers.min() == numbers.max():
-        return [np.arange(len(numbers))]
-    order = np.argsort(numbers, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)

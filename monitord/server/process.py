@@ -12,6 +12,7 @@ import uvloop
 
 from monitord import __version__, systemd
 from monitord.config.root import Config
+from monitord.detect.engine import Engine
 from monitord.durations import format_duration
 from monitord.errors import UserError
 from monitord.server.daemon import Daemon
@@ -39,6 +40,7 @@ async def _serve(load: Callable[[], Config], extra_extensions: Sequence[Extensio
     for number, event in ((signal.SIGTERM, stop), (signal.SIGINT, stop), (signal.SIGHUP, hangup)):
         loop.add_signal_handler(number, event.set)
     daemon = Daemon(load())
+    Engine.compile()
     intervals = IntervalLoop(daemon)
     await daemon.start([Operations, Poller, PolledSuspects, Notifier, *extra_extensions], intervals.is_healthy)
     gc.freeze()

@@ -48,6 +48,12 @@ class Story(NamedTuple):
         return set(self.host[self.alert].tolist())
 
     @property
+    def lasting(self):
+        """Hosts flagged in more than three intervals: more than a healthy host's burst explains."""
+        hosts, counts = np.unique(self.host[self.alert], return_counts=True)
+        return set(hosts[counts > 3].tolist())
+
+    @property
     def paged(self):
         return set(self.host[self.critical].tolist())
 

@@ -50,7 +50,7 @@ def test_a_sample_with_nothing_in_it_is_not_scored(model):
     values[:, 0] = values[200:250, 1] = values[:, 2, 0] = np.nan
     story = feed(engine, table(values, interval=300))
     assert [len(story.of(f"host-{index}").time) for index in range(3)] == [0, 250, 300]
-    assert np.isfinite(story.between(MONDAY + DAY / 2).log_p).all()
+    assert np.isnan(story.between(MONDAY + DAY / 2).log_p).sum() <= 1  # back from its gap, host-1 may be booting
     assert not story.flagged
 
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from monitord.analysis.density.schema import Schema
 from monitord.config.detection import Detection
 from monitord.config.root import Config
 from monitord.detect.arrays import Floats, Ints
-from monitord.detect.densities import DENSITIES, Fit
-from monitord.detect.schema import Schema
+from monitord.detect.models.classic.densities import DENSITIES, Fit
 from monitord.errors import UserError
 from monitord.features import Feature
 from monitord.sources.files.table import Table

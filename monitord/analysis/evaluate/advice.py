@@ -8,7 +8,7 @@ from monitord.analysis.density.baseline import Baseline, redundancies
 from monitord.analysis.evaluate.candidates import Candidate
 from monitord.analysis.evaluate.splits import Split
 from monitord.config.root import Config
-from monitord.detect.densities import Multivariate
+from monitord.detect.models.classic.densities import Multivariate
 
 _ROWS_PER_FEATURE = 10
 _FEW_ANOMALIES = 30

@@ -12,7 +12,7 @@ from monitord.analysis.evaluate.splits import SETS, Split
 from monitord.analysis.evaluate.thresholds import Outcome
 from monitord.analysis.printing import to_yaml
 from monitord.config.root import Config
-from monitord.detect.densities import DENSITIES
+from monitord.detect.models.classic.densities import DENSITIES
 from monitord.errors import UserError
 
 

@@ -13,7 +13,7 @@ from monitord.analysis.report import render_report, rounded
 from monitord.config.detection import FeatureConfig
 from monitord.config.root import Config
 from monitord.detect.arrays import Floats
-from monitord.detect.densities import LOG_TWO_PI
+from monitord.detect.models.classic.densities import LOG_TWO_PI
 from monitord.detect.transforms import forward
 from monitord.features import Feature
 from monitord.sources.files.table import Table

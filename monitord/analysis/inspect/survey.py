@@ -12,7 +12,7 @@ from monitord.analysis.inspect.transforms import SAMPLING_MISFIT, best_transform
 from monitord.analysis.printing import Listing, to_yaml
 from monitord.config.root import Config
 from monitord.detect.arrays import Floats, Ints
-from monitord.detect.densities import Multivariate
+from monitord.detect.models.classic.densities import Multivariate
 from monitord.detect.transforms import forward
 from monitord.errors import UserError
 from monitord.features import Feature

@@ -5,6 +5,7 @@ saved, add a step; and if the present format has been released, first raise `sna
 """
 
 from monitord.detect.arrays import State
+from monitord.detect.state.migrations import alerts_from_format_1, engine_from_format_1
 from monitord.server.storage.snapshot import Migrations, paged, unpaged
 
 
@@ -42,7 +43,19 @@ def _add_suspects(state: State) -> State:
     return state | {"suspects": {"cases": [], "kernels": [], "upgrades": []}}
 
 
+def _rebuild_engine(state: State) -> State:
+    return state | {"engine": engine_from_format_1(state["engine"])}
+
+
 SNAPSHOT: Migrations = {
-    1: [_move_waiting_samples, _split_roster, _rename_parts, _note_redefined_queries, _add_routing, _add_suspects]
+    1: [
+        _move_waiting_samples,
+        _split_roster,
+        _rename_parts,
+        _note_redefined_queries,
+        _add_routing,
+        _add_suspects,
+        _rebuild_engine,
+    ]
 }
-OPEN_ALERTS: Migrations = {1: []}
+OPEN_ALERTS: Migrations = {1: [alerts_from_format_1]}

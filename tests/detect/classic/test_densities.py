@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from monitord.detect.densities import DENSITIES, Multivariate
+from monitord.detect.models.classic.densities import DENSITIES, Multivariate
 
 every_density = pytest.mark.parametrize("name", DENSITIES)
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitord.detect.moments import Comoments, Moments
+from monitord.detect.models.classic.moments import Comoments, Moments
 from monitord.detect.transforms import backward, forward
 from monitord.features import Feature
 

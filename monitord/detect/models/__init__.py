@@ -1,0 +1,1 @@
+"""The densities that score hosts."""

@@ -1,0 +1,1 @@
+"""The `adaptive` model: each series against its own past and its peers. docs/model.md has the mathematics."""

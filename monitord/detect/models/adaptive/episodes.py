@@ -1,0 +1,107 @@
+"""An episode is the time in which a series takes part in its host's anomaly. It ends after a period of calm."""
+
+import numpy as np
+
+from monitord.detect.compiled import Record, compiled
+from monitord.detect.models.adaptive import extremes, harm, joint, own_past, peers, schedule, states
+from monitord.detect.models.adaptive.extremes import COUNT, SUSTAINED, index
+from monitord.detect.models.adaptive.levels import SYMPTOM, sign, widening
+from monitord.detect.models.adaptive.states import NORMAL, RULES
+from monitord.detect.models.adaptive.tuning import Tuning
+from monitord.detect.state.table import Columns
+
+EPISODE: Columns = {
+    "since": (np.float64, 0),  # the series' age
+    "before": (np.float32, 0),  # its usual level then
+    "farthest": (np.float32, 0),  # from its usual level since; below 0 once the change has been taken in
+    "worst": (np.float32, 0),  # the open period's highest evidence, in thresholds
+    "in_period": (np.bool_, False),  # whether the open period has seen any of it
+    "in_last_period": (np.bool_, False),
+    "job_before": (np.bool_, False),  # whether the last period was one of a scheduled symptom
+}
+
+
+@compiled
+def begin(series: Record, now: float, tuning: Tuning) -> None:
+    episode = series.episode
+    episode.since, episode.farthest, episode.in_period = series.age, 0, True
+    episode.before = schedule.usual(series.schedule, series.mean, now)
+    series.state = states.CHANGED
+    own_past.prepare(series, now, tuning)
+
+
+@compiled
+def classify(series: Record, severity: float, tuning: Tuning) -> int:
+    """`severity` is the host's evidence, in thresholds."""
+    episode = series.episode
+    shared = series.comparison.together and series.unlike < series.own / 2
+    if series.harm == SYMPTOM:
+        return states.SHARED_SYMPTOM if shared or series.state == states.SHARED_SYMPTOM else states.SYMPTOM
+    side = 0 if series.level > episode.before else 1
+    bounds, sustained = series.bounds[side], series.held[index(side, SUSTAINED)]
+    creeping = own_past.trend(sustained, bounds) > tuning.trend_weight  # by more than a floor
+    crept = harm.size_of_change(series, sign(side) * bounds.confirmed) if creeping else 0.0
+    lasts = series.state == states.LASTING
+    if series.age - episode.since >= tuning.patience:
+        lasts |= (severity * widening(series.age, tuning) ** 2 >= tuning.grave and not shared) or harm.shows_harm(
+            series, tuning
+        )
+    if crept > tuning.material / 2 or (lasts and harm.is_material(series, tuning)):
+        return states.LASTING
+    return states.SHARED if shared else states.CHANGED
+
+
+@compiled
+def is_due(series: Record, absorb_after: float, tuning: Tuning) -> bool:
+    absorbed, lasted = RULES[series.state].absorbed, series.age - series.episode.since
+    wait = min(tuning.patience, absorb_after) if absorbed == states.AFTER_PATIENCE else absorb_after
+    return bool(absorbed != states.NEVER and lasted >= wait)
+
+
+@compiled
+def departure(series: Record, now: float) -> float:
+    return float(abs(series.level - schedule.usual(series.schedule, series.mean, now)))
+
+
+@compiled
+def is_back(series: Record, now: float) -> bool:
+    """Whether it is at least half of the way back to its usual level."""
+    return bool(departure(series, now) <= series.episode.farthest / 2)
+
+
+@compiled
+def has_changed(series: Record, tuning: Tuning) -> bool:
+    """Whether `accept` should take it in. In an alert's first minutes, only its latest value may show that."""
+    changed = series.state != NORMAL or series.own + series.unlike >= tuning.share * tuning.threshold
+    for side in range(2):
+        edge = series.bounds[side].hour if series.bounds[side].hour_gain else series.held[index(side, SUSTAINED)].bound
+        changed |= series.age > tuning.ready_age and sign(side) * series.value > edge + own_past.floor(
+            series, side, tuning
+        )
+    return bool(changed and series.age > 0)
+
+
+@compiled
+def accept(series: Record, now: float, tuning: Tuning) -> None:
+    """Takes the series' present value as normal."""
+    episode = series.episode
+    shift = series.value - schedule.usual(series.schedule, series.mean, now)
+    peers.accept(series, shift, tuning)
+    own_past.accept(series, shift)
+    joint.accept(series)
+    series.state, episode.in_period, episode.in_last_period, episode.farthest = NORMAL, False, False, -1
+    series.own = series.joint = series.unlike = series.evidence = 0
+    series.schedule.pending_slot = -1
+    own_past.prepare(series, now, tuning)
+
+
+@compiled
+def end_period(series: Record, tuning: Tuning) -> None:
+    episode = series.episode
+    if series.state != NORMAL and episode.worst < tuning.share:
+        series.state = NORMAL
+        for which in range(COUNT):
+            extremes.end_episode(series.extremes[which], tuning.carry_over)
+        for side in range(2):
+            peers.end_episode(series.strays[side])
+    episode.in_last_period, episode.in_period, episode.worst = episode.in_period, series.state != NORMAL, 0

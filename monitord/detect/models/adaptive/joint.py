@@ -1,0 +1,97 @@
+"""How a host's series move together, by one common factor such as its demand.
+
+With u the standardised levels and l their loadings, the factor is f = Σ l·u / Σ l², and a series' residual |u − l·f|.
+Each period moves a loading towards the correlation of u with f, which is a step of the power method.
+"""
+
+import math
+
+import numpy as np
+
+from monitord.detect.arrays import Ints
+from monitord.detect.compiled import Record, compiled
+from monitord.detect.models.adaptive import extremes
+from monitord.detect.models.adaptive.extremes import JOINT
+from monitord.detect.models.adaptive.levels import SMALLEST, UNKNOWN, floor, widening
+from monitord.detect.models.adaptive.tuning import Tuning
+from monitord.detect.state.table import Columns, Rows
+from monitord.durations import DAY
+
+_FIRST_LOADING = 0.1
+FACTOR: Columns = {
+    "precision": (np.float32, 0),  # 1 / its deviation
+    "loading": (np.float32, _FIRST_LOADING),
+    "products": (np.float32, 0),  # the open period's sum of u·f
+    "covariance": (np.float32, 0),  # the mean of u·f
+    "common": (np.float32, 0),  # the mean of f²
+    "residual": (np.float32, 0),
+}
+_FARTHEST = 3.0  # deviations; a series that is further out is a matter for the other baselines
+
+
+@compiled
+def standardised(series: Record) -> float:
+    return float((series.level - series.mean) * series.factor.precision)
+
+
+@compiled
+def score(table: Rows, ids: Ints, seconds: float, pull: float) -> float:
+    """Returns the common factor of the host that has these `ids`."""
+    common = _common(table, ids, _common(table, ids, 0.0))
+    for id in ids:
+        series, factor, u = table[id], table[id].factor, min(max(standardised(table[id]), -_FARTHEST), _FARTHEST)
+        factor.products += seconds * u * common
+        factor.residual = abs(u - factor.loading * common)
+        # Capped near its bound, so that a break must last, however large it is.
+        held = series.held[JOINT]
+        extremes.hold(
+            held,
+            min(factor.residual, _FARTHEST * held.bound) if held.gain else factor.residual,
+            pull,
+            series.age > DAY / 2,
+        )
+        series.joint = extremes.residual(held) ** 2
+    return common
+
+
+@compiled
+def _common(table: Rows, ids: Ints, guess: float) -> float:
+    """Series that are far from what a first `guess` says of them, as in a backup, count for little."""
+    total = norm = 0.0
+    for id in ids:
+        factor, u = table[id].factor, standardised(table[id])
+        # The cube keeps many unrelated series from outvoting a few that go together.
+        weight = (
+            factor.loading**3 * (factor.precision > 0 and table[id].own < 1) / (1 + (u - factor.loading * guess) ** 4)
+        )
+        total, norm = total + weight * u, norm + weight * factor.loading
+    return total / norm if norm > 0 else 0.0
+
+
+@compiled
+def learn(factor: Record, series: Record, common_squares: float, share: float) -> None:
+    share = min(4 * share, 1)  # the factor itself moves as the loadings settle, so old periods say less
+    factor.covariance += share * (factor.products / series.seconds - factor.covariance)
+    factor.common += share * (common_squares / series.seconds - factor.common)
+    if factor.common > 0 and factor.covariance != 0:
+        factor.loading = min(max(factor.covariance / math.sqrt(factor.common), -1), 1)
+
+
+@compiled
+def accept(series: Record) -> None:
+    """At its new level it may go with other series, or with none, so that is learnt anew."""
+    factor, extreme = series.factor, series.extremes[JOINT]
+    factor.loading, factor.covariance, series.held[JOINT].gain = _FIRST_LOADING, 0, 0
+    extreme.edge = extreme.confirmed = extreme.precedent = extreme.today = extreme.withheld = UNKNOWN
+
+
+@compiled
+def prepare(series: Record, tuning: Tuning) -> None:
+    factor, held = series.factor, series.held[JOINT]
+    least = tuning.log_floor * floor(series, 1, series.mean, tuning)
+    deviation = math.sqrt(series.variance + least**2)
+    factor.precision, factor.products = 1 / deviation if series.weight > 0 and deviation > SMALLEST else 0, 0
+    held.bound = series.extremes[JOINT].confirmed  # not the edge, which would follow a slow drift
+    ready = held.bound > UNKNOWN
+    weight = tuning.joint_weight * factor.loading**4 / widening(series.age / 4, tuning)  # loadings take days to settle
+    held.gain = weight / (held.bound + tuning.share) if ready else 0

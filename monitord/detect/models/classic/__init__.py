@@ -1,0 +1,1 @@
+"""The `gaussian` and `multivariate` models."""

@@ -1,0 +1,1 @@
+"""What the engine keeps of hosts, groups and series, whatever their model."""

@@ -1,0 +1,103 @@
+"""One heavy-tailed density decides: the score passes 1 where log p(x) falls below log ε."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from monitord.analysis.simulator import MONDAY, ROLES, Fault
+from monitord.detect.models.adaptive.tuning import DEFAULT
+from monitord.durations import DAY, HOUR
+from tests.detect.driving import THURSDAY, Watch, clone, edited, feed, new_engine, reasons, rows_of, table
+
+START = THURSDAY + 10 * HOUR
+FAULTS = [
+    Fault("misconfigured", ["web-4"], MONDAY, 6 * HOUR),
+    Fault("slow_disk", ["web-1"], START, 8 * HOUR),
+    Fault("memory_leak", ["db-1"], START, DAY),
+    Fault("shift", ["cache"], START, DAY),
+    Fault("reboot", ["web-2"], START, HOUR),
+]
+
+
+def log_p_after(past, points):
+    """log p(x) of each of `points` [N, F], as the next sample of a lone host with this `past` [T, F]."""
+    feed(engine := new_engine(300), table(past[:, None], interval=300))
+    return np.array([feed(clone(engine), table(x[None, None], engine.closed_until, 300)).log_p[0] for x in points])
+
+
+def test_the_score_passes_one_exactly_when_log_p_is_below_log_epsilon():
+    story = Watch(*FAULTS, hosts=30, roles=list(ROLES)).until(START + DAY)
+    scored = story.where(np.isfinite(story.score))
+    assert np.isfinite([scored.log_p, scored.log_epsilon]).all()
+    assert 0 < (scored.score > 1).mean() < 0.5
+    np.testing.assert_array_equal(scored.score > 1, scored.log_p < scored.log_epsilon)
+
+
+@pytest.mark.parametrize("age", [2 * HOUR, START - MONDAY, START + HOUR - MONDAY], ids=["young", "healthy", "flagged"])
+@pytest.mark.parametrize("factor", [0, 1.3, 1000])
+def test_log_epsilon_does_not_depend_on_the_hosts_own_values(factor, age):
+    watch = Watch(FAULTS[1])
+    watch.until(MONDAY + age)
+    samples = watch.fleet.between(watch.now, watch.now + 300)
+    other = edited(samples)
+    other.values[rows_of(other, "web-1")] *= factor
+    first, second = (feed(clone(watch.engine), each).of("web-1") for each in (samples, other))
+    assert first.log_p != second.log_p
+    assert first.log_epsilon == second.log_epsilon
+
+
+def test_the_hosts_view_holds_the_latest_log_p_and_log_epsilon():
+    watch = Watch(FAULTS[1])
+    story, hosts = watch.until(START + HOUR).of("web-1"), watch.engine.hosts
+    latest = hosts.log_p[hosts.slots["web-1"]], hosts.log_epsilon[hosts.slots["web-1"]]
+    assert latest == pytest.approx((story.log_p[-1], story.log_epsilon[-1]))
+
+
+def test_every_hosts_shares_sum_to_one():
+    watch = Watch(*FAULTS, hosts=30, roles=list(ROLES))
+    for end in (MONDAY + 3 * HOUR, START + 2 * HOUR):
+        watch.until(end)
+        for host in watch.fleet.hosts:
+            shares = [reason.share for reason in watch.reasons(host).values()]
+            assert sum(shares) == pytest.approx(1, abs=1e-4), host
+            assert min(shares) >= 0
+
+
+def test_shares_are_the_features_parts_of_the_fall_in_log_p():
+    past = np.random.default_rng(0).normal(50, 1, (900, 3))
+    points = np.array([[50, 50, 50], [110, 50, 50], [50, 70, 50], [110, 70, 50]], float)
+    usual, first, second, _ = log_p_after(past, points)
+    feed(engine := new_engine(300), table(np.vstack([past, points[3]])[:, None], interval=300))
+    shares = [reasons(engine, "host-0")[name].share for name in ("x0", "x1", "x2")]
+    falls = np.array([usual - first, usual - second, 0])
+    np.testing.assert_allclose(shares, falls / falls.sum(), atol=0.1)
+
+
+def test_log_p_is_students_density_of_the_series_residuals():
+    """At its usual value a series has no residual, and the score gives that of one that has moved."""
+    feed(engine := new_engine(300), table(np.full((600, 1, 2), 50.0), interval=300))
+    story = feed(engine, table(np.array([[[50.0, 90]]]), engine.closed_until, 300))
+    t = stats.t(DEFAULT.bare_tail)
+    fall = (2 * t.logpdf(0) - story.log_epsilon[0]) * story.score[0] ** 2
+    assert story.score[0] > 1
+    assert story.log_p[0] == pytest.approx(2 * t.logpdf(0) - fall)
+    brief, sustained, recent = (1 - np.exp(-300 / time) for time in (DEFAULT.brief, DEFAULT.sustained, DEFAULT.brief))
+    weights = (
+        DEFAULT.brief_weight,
+        np.hypot(DEFAULT.sustained_weight, DEFAULT.schedule_weight),
+        DEFAULT.bare_recent_weight,
+    )
+    residual = np.linalg.norm(np.multiply((brief, sustained, recent), weights)) * 40 / (DEFAULT.bare_floor * 50)
+    assert story.log_p[0] == pytest.approx(t.logpdf(0) + t.logpdf(residual), rel=0.01)
+
+
+def test_the_tails_are_heavy():
+    """Under a Gaussian, ten times as far costs a hundred times as much."""
+    usual, far, farther = log_p_after(np.random.default_rng(0).normal(50, 1, (600, 1)), np.array([[50.0], [80], [350]]))
+    assert 1 < (usual - farther) / (usual - far) < 12
+
+
+def test_features_that_part_ways_are_less_likely_than_features_that_move_together():
+    past = np.random.default_rng(0).multivariate_normal([50, 50], [[100, 97], [97, 100]], 1500)
+    together, apart = log_p_after(past, np.array([[68.0, 68], [68, 32]]))
+    assert apart < together - 2
