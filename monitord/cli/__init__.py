@@ -21,6 +21,7 @@ COMMANDS = {
     "accept": "take a host's or group's present behaviour as normal",
     "maintenance": "neither alert on nor learn from some hosts for a while",
     "forget": "drop a retired host",
+    "rename": "give a host the past that it had under another name",
     "incidents": "list incidents",
     "verdict": "mark an incident real or false",
     "notify": "send a test message to each receiver of notifications",

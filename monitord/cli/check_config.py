@@ -49,9 +49,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _is_for_a_server(config: Config) -> bool:
     defaults = Config()
-    configured = (config.server, config.prometheus) != (defaults.server, defaults.prometheus) or bool(
-        config.notifications
-    )
+    sections = ("server", "prometheus", "maintenance", "notifications")
+    configured = any(getattr(config, section) != getattr(defaults, section) for section in sections)
     return configured and find_spec("monitord.server") is not None  # the agent bundle has no server
 
 
@@ -81,10 +80,11 @@ def with_credentials(read: Callable[[Config], T], config: Config, secrets: Path)
 
 
 def _secret_files(config: Config) -> list[str]:
-    tls, source = config.server.tls, config.prometheus
+    tls, apis = config.server.tls, (config.prometheus, config.maintenance.alertmanager)
     names = *config.server.auth.key_files, config.server.auth.revoked_file, tls.cert_file, tls.key_file
     urls = (receiver.url_file for receiver in config.notifications)
-    return [str(name) for name in (*names, *urls, source.token_file, source.password_file, source.ca_file) if name]
+    access = (name for api in apis for name in (api.token_file, api.password_file, api.ca_file))
+    return [str(name) for name in (*names, *urls, *access) if name]
 
 
 def _closed_to_the_unit(config: Config) -> list[str]:

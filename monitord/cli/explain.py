@@ -38,7 +38,8 @@ def _render(detail: Json) -> str:
     if event:
         lines.append(f"Part of the shared incident {event['incident']}: {event['explanation']}")
     lines += [
-        f"Maintenance of {target_words(window['target'])}: {window['reason']}" for window in detail["maintenance"]
+        f"Maintenance of {target_words(window['target'])} from {format_time(window['started'])}: {window['reason']}"
+        for window in detail["maintenance"]
     ]
     heads = ["FEATURE", ">NOW", ">USUALLY", "EXPECTED", ">PEERS", ">SHARE"]
     blocks = ["\n".join(map(printable, lines)), table(heads, map(_row, detail["features"]))]

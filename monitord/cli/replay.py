@@ -23,6 +23,7 @@ def run(arguments: argparse.Namespace) -> int:
     from monitord.analysis.replay.output import ScoresFile, open_output
     from monitord.analysis.replay.run import Replay
     from monitord.analysis.replay.summary import Tally, summarise
+    from monitord.sources.maintenance.history import with_windows
 
     refuse_overwrite([arguments.output, arguments.report], [*arguments.files, arguments.config])
     config = load_source_config(arguments, arguments.model)
@@ -43,7 +44,8 @@ def run(arguments: argparse.Namespace) -> int:
 
             report = Report(replay, history.start, history.end)
             consumers.append(report.add)
-        for chunk in history.chunks:
+        for chunk, start, windows in with_windows(config, history.chunks, history.interval):
+            replay.engine.set_maintenance(windows, start)
             rows = replay.run(chunk)
             for consume in consumers:
                 consume(rows)

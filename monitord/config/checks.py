@@ -22,6 +22,8 @@ def contradictions(config: Config) -> Iterator[Finding]:
     if not SHORTEST_INTERVAL <= config.interval <= LONGEST_INTERVAL:
         limits = f"{format_duration(SHORTEST_INTERVAL)} and {format_duration(LONGEST_INTERVAL)}"
         yield ("interval",), f"must be between {limits}, not {format_duration(config.interval)}"
+    if config.maintenance.queries and not config.prometheus.url:
+        yield ("maintenance", "queries"), "needs prometheus.url"
     names = [receiver.name for receiver in config.notifications if receiver.name]
     if len(config.notifications) > MAX_RECEIVERS:
         yield ("notifications",), f"takes at most {MAX_RECEIVERS} receivers"

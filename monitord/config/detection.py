@@ -60,7 +60,7 @@ class FeatureConfig(Section, frozen=True):
 
 
 class GroupConfig(Section, frozen=True):
-    ephemeral: bool = False
+    ephemeral: bool | None = None
     detection: DetectionConfig = DetectionConfig()
     features: dict[str, FeatureConfig] = {}
 

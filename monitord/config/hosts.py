@@ -5,9 +5,12 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
 from ipaddress import ip_address
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from msgspec import Meta
 
 from monitord.config.section import Section
+from monitord.series_names import split_series
 from monitord.wire import DEFAULT_GROUP
 
 MAX_HOST_LENGTH = 253  # as in DNS
@@ -44,6 +47,21 @@ def check_labels(labels: Mapping[str, str]) -> None:
         _check_text(f"the label {name}", value, MAX_TEXT_LENGTH)
 
 
+def check_patterns(patterns: tuple[str, ...]) -> None:
+    for pattern in patterns:
+        _check_text("the pattern", pattern, MAX_HOST_LENGTH)
+        if re.search(r"^\^|\$$|[\\|]|\.\+|\]\+", pattern):
+            raise ValueError(f"{pattern!r} looks like a regular expression; match takes *, ? and [0-9], or a list")
+
+
+def matches(text: str, patterns: tuple[str, ...]) -> bool:
+    return text in patterns or any(fnmatchcase(text, pattern) for pattern in patterns)
+
+
+def labels_match(labels: Mapping[str, str], wanted: Mapping[str, tuple[str, ...]]) -> bool:
+    return all(name in labels and matches(labels[name], patterns) for name, patterns in wanted.items())
+
+
 def _check_text(what: str, text: str, limit: int) -> None:
     if len(text) > limit:
         raise ValueError(f"{what} has {len(text)} characters; the limit is {limit}")
@@ -54,26 +72,44 @@ def _check_text(what: str, text: str, limit: int) -> None:
 
 
 class HostRule(Section, frozen=True):
-    match: str | tuple[str, ...]
+    match: str | tuple[str, ...] | None = None
     group: str | None = None
     labels: dict[str, str] = {}
+    match_labels: dict[str, tuple[str, ...]] = {}
+    ephemeral: bool | None = None
+    sensitivity: Annotated[float, Meta(ge=0.001, le=1)] | None = None
+    features: tuple[str, ...] = ()  # that `sensitivity` is for; without any, all
 
     def __post_init__(self) -> None:
+        if self.match is None and not self.match_labels:
+            raise ValueError("needs match or match_labels")
         if not self.patterns:
             raise ValueError("match is empty; write a pattern such as 'web-*'")
-        for pattern in self.patterns:
-            _check_text("the pattern", pattern, MAX_HOST_LENGTH)
-            if re.search(r"^\^|\$$|[\\|]|\.\+|\]\+", pattern):
-                raise ValueError(f"{pattern!r} looks like a regular expression; match takes *, ? and [0-9], or a list")
+        check_patterns(self.patterns)
         if self.group is not None:
             check_group(self.group)
-        elif not self.labels:
-            raise ValueError("the rule sets nothing; give it a group or labels")
+        elif not self.labels and self.ephemeral is None and self.sensitivity is None:
+            raise ValueError("the rule sets nothing; give it a group, labels, ephemeral or sensitivity")
+        if self.features and self.sensitivity is None:
+            raise ValueError("features needs sensitivity")
+        if self.match_labels and (self.group or self.labels):
+            raise ValueError("a rule with match_labels can set only ephemeral and sensitivity")
         check_labels(self.labels)
 
     @property
     def patterns(self) -> tuple[str, ...]:
-        return (self.match,) if isinstance(self.match, str) else self.match
+        return ("*",) if self.match is None else (self.match,) if isinstance(self.match, str) else self.match
+
+
+class HostSettings(NamedTuple):
+    """What the rules say of how one host is judged."""
+
+    ephemeral: bool | None = None  # None leaves it to its group
+    sensitivities: tuple[tuple[tuple[str, ...], float], ...] = ()  # features and their sensitivity, rule by rule
+
+    def sensitivity(self, series: str) -> float:
+        names = {series, split_series(series)[0]}
+        return next((value for features, value in self.sensitivities if not features or names & set(features)), 1.0)
 
 
 class _RuleIndex:
@@ -97,6 +133,7 @@ class HostsConfig(Section, frozen=True, dict=True):
     strip_domains: tuple[str, ...] = ()
     keep_port: bool = False
     instance: str = "${host}"
+    ephemeral: bool = False
     rules: tuple[HostRule, ...] = ()
 
     def __post_init__(self) -> None:
@@ -127,6 +164,22 @@ class HostsConfig(Section, frozen=True, dict=True):
             group = self.rules[position].group or group
             merged |= self.rules[position].labels
         return Identity(host, group or DEFAULT_GROUP, merged)
+
+    def settings(self, host: str, labels: Mapping[str, str]) -> HostSettings:
+        """Among the rules that match, the first to set something wins."""
+        if not self._sets_settings:
+            return HostSettings()
+        labels = self.place(host, None, labels).labels
+        named = (self.rules[position] for position in sorted(self._index.matching(self._canonical(host))))
+        rules = [rule for rule in named if labels_match(labels, rule.match_labels)]
+        return HostSettings(
+            next((rule.ephemeral for rule in rules if rule.ephemeral is not None), None),
+            tuple((rule.features, rule.sensitivity) for rule in rules if rule.sensitivity),
+        )
+
+    @cached_property
+    def _sets_settings(self) -> bool:
+        return any(rule.ephemeral is not None or rule.sensitivity for rule in self.rules)
 
     @cached_property
     def _index(self) -> _RuleIndex:

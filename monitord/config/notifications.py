@@ -1,7 +1,5 @@
 """The `notifications` section: who is told of which incidents."""
 
-from collections.abc import Mapping
-from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -31,13 +29,3 @@ class ReceiverConfig(Section, frozen=True):
 
     def __repr__(self) -> str:
         return f"ReceiverConfig(name={self.name!r})"  # the URL is a secret
-
-    def takes_group(self, group: str) -> bool:
-        return not self.groups or _matches(group, self.groups)
-
-    def takes_labels(self, labels: Mapping[str, str]) -> bool:
-        return all(name in labels and _matches(labels[name], patterns) for name, patterns in self.labels.items())
-
-
-def _matches(text: str, patterns: tuple[str, ...]) -> bool:
-    return text in patterns or any(fnmatchcase(text, pattern) for pattern in patterns)

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 from msgspec import Meta
 
 from monitord.config.agent import Endpoint
+from monitord.config.api import ApiConfig
 from monitord.config.hosts import check_labels
 from monitord.config.section import Section
-from monitord.config.server import is_loopback
 from monitord.durations import DAY, HOUR, MINUTE, Duration
 from monitord.promql import LABEL, parse_matchers, words
 
@@ -33,8 +33,7 @@ class Shard(Section, frozen=True):
             raise ValueError(f"with {self.count} shards, index runs from 0 to {self.count - 1}")
 
 
-class PrometheusConfig(Section, frozen=True):
-    url: str | None = None
+class PrometheusConfig(ApiConfig, frozen=True):
     live: bool = True
     history: Duration = Duration(14 * DAY)
     history_step: Duration = Duration(5 * MINUTE)
@@ -54,17 +53,10 @@ class PrometheusConfig(Section, frozen=True):
     gauges: tuple[str, ...] = ()
     incident_query: str | None = None
 
-    token_file: str | None = None
-    username: str | None = None
-    password_file: str | None = None
-    ca_file: str | None = None
-    private_link: bool = False
-    tenant: str | None = None
-    headers: dict[str, str] = {}
     timeout: Duration = Duration(2 * MINUTE)
 
     def __post_init__(self) -> None:
-        self._check_connection()
+        self._check_connection("prometheus")
         self._check_queries()
         if self.history > 400 * DAY:
             raise ValueError("history must be at most 400d")
@@ -76,14 +68,8 @@ class PrometheusConfig(Section, frozen=True):
     @property
     def endpoint(self) -> Endpoint:
         """Its path is that of the API, which a copied URL may already end with."""
-        url = self.url or ""
-        if "@" in url or "?" in url:  # not quoted: it may hold a password
-            raise ValueError("url takes no user, password or query; use username and password_file, or token_file")
-        try:
-            endpoint = Endpoint.parse(url)
-        except ValueError:
-            raise ValueError(f"{url!r} is not a Prometheus URL; write one such as http://localhost:9090") from None
-        prefix = re.sub(r"(/api/v1(/query|/query_range)?|/graph)?/*$", "", urlsplit(url).path, count=1)
+        endpoint = self._parse_url("a Prometheus", 9090)
+        prefix = re.sub(r"(/api/v1(/query|/query_range)?|/graph)?/*$", "", urlsplit(self.url or "").path, count=1)
         return endpoint._replace(path=prefix + "/api/v1")
 
     @property
@@ -98,27 +84,6 @@ class PrometheusConfig(Section, frozen=True):
     @property
     def group_labels(self) -> tuple[str, ...]:
         return (self.group_label,) if isinstance(self.group_label, str) else self.group_label
-
-    def _check_connection(self) -> None:
-        if self.token_file and self.username:
-            raise ValueError("give token_file, or username and password_file, but not both")
-        if bool(self.username) != bool(self.password_file):
-            raise ValueError("basic authentication needs both username and password_file")
-        if self.url is not None:
-            endpoint = self.endpoint
-            protected = endpoint.tls or is_loopback(endpoint.host) or self.private_link
-            if (self.token_file or self.username) and not protected:
-                raise ValueError(
-                    f"the credentials would travel to {self.url} in clear; use https://, "
-                    "or set prometheus.private_link: true if a VPN or a private network protects the link"
-                )
-        for name, value in {**self.headers, "X-Scope-OrgID": self.tenant or ""}.items():
-            if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
-                raise ValueError("a header's name takes only letters, digits, - and _")
-            if name.lower() == "authorization":
-                raise ValueError("credentials do not belong in headers; use token_file, or username and password_file")
-            if not (value.isascii() and value.isprintable()):
-                raise ValueError(f"the header {name} must be one line of ASCII text")
 
     def _check_queries(self) -> None:
         for key, labels in (("host_label", self.host_labels), ("group_label", self.group_labels)):

@@ -6,6 +6,7 @@ from typing import Any
 from monitord.config.agent import AgentConfig
 from monitord.config.detection import Detection, DetectionConfig, FeatureConfig, GroupConfig
 from monitord.config.hosts import HostsConfig
+from monitord.config.maintenance import MaintenanceConfig
 from monitord.config.notifications import ReceiverConfig
 from monitord.config.operations import OperationsConfig
 from monitord.config.prometheus import PrometheusConfig
@@ -23,6 +24,7 @@ class Config(Section, frozen=True):
     hosts: HostsConfig = HostsConfig()
     server: ServerConfig = ServerConfig()
     operations: OperationsConfig = OperationsConfig()
+    maintenance: MaintenanceConfig = MaintenanceConfig()
     notifications: tuple[ReceiverConfig, ...] = ()
     prometheus: PrometheusConfig = PrometheusConfig()
     agent: AgentConfig = AgentConfig()
@@ -36,6 +38,5 @@ class Config(Section, frozen=True):
             given |= layer.given()
             if "epsilon" in given:
                 given["log_epsilon"] = math.log(given.pop("epsilon"))
-        return Detection(
-            self.interval, (self.features, overrides.features), overrides.ephemeral, group != DEFAULT_GROUP, **given
-        )
+        ephemeral = self.hosts.ephemeral if overrides.ephemeral is None else overrides.ephemeral
+        return Detection(self.interval, (self.features, overrides.features), ephemeral, group != DEFAULT_GROUP, **given)

@@ -1,18 +1,20 @@
 """Wires the operator's side into the daemon."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
+from monitord.config.root import Config
 from monitord.detect.arrays import State
 from monitord.detect.engine import Engine
 from monitord.detect.views import Event, Results
 from monitord.server.extension import Extension, Route, Runtime
 from monitord.server.incidents.actions import Actions
+from monitord.server.incidents.planner import Planner
 from monitord.server.incidents.records import Records
 from monitord.server.storage.database import StorageError
 from monitord.server.ui.api import Api
@@ -33,6 +35,7 @@ class Operations(Extension):
         self._actions = Actions(daemon, self._records.database)
         self._history_files = HistoryFiles(daemon.state_dir)
         self._incident_charts = IncidentCharts(self._records.tracker)
+        self._planner = Planner(daemon, self._actions)
         self._api = Api(daemon, self._actions, self._records)
         self._pages = Pages(self._api)
         self._chores: asyncio.Task[None] | None = None
@@ -51,10 +54,11 @@ class Operations(Extension):
 
     async def warm_up(self) -> None:
         self._chores = asyncio.create_task(self._tend())  # another extension's warm-up may fill the recorder
+        await self._planner.warm_up()
 
     async def run(self) -> None:
         self._pages.warming_up = False
-        await (self._chores or self._tend())
+        await asyncio.gather(self._planner.run(), self._chores or self._tend())
 
     def on_results(self, engine: Engine, results: Results) -> None:
         self._pages.history.add(engine, results, self.daemon.now())
@@ -64,7 +68,7 @@ class Operations(Extension):
     def on_events(self, engine: Engine, events: Sequence[Event]) -> None:
         self._records.tracker.note(self._actions.settle(engine, events))
         self._incident_charts.note(events)
-        self._pages.history.remove([event.slot for event in events if event.kind == "removed"])
+        self._pages.history.remove([event.slot for event in events if event.kind == "removed" and event.slot >= 0])
 
     def on_interval(self, engine: Engine, now: float) -> None:
         self._pages.history.compact(engine, now)
@@ -79,17 +83,21 @@ class Operations(Extension):
         self._records.back_up(folder)
         self._history_files.copy(self._pages.history, engine, folder)
 
+    def prepare_reload(self, config: Config) -> Callable[[], None]:
+        return self._planner.prepare_reload(config)
+
     def collect(self) -> Iterable[Metric]:
         healthy = GaugeMetricFamily("monitord_storage_healthy", "Whether a store can be written.", labels=["store"])
         healthy.add_metric(["incidents"], self._records.database.healthy)
         if not self.daemon.config.operations.record_samples:
-            return [healthy]
+            return [healthy, *self._planner.collect()]
         recorder = self._records.recorder
         healthy.add_metric(["recordings"], recorder.problem is None)
         dropped = "monitord_unrecorded_samples", "Samples that were scored but could not be recorded."
-        return [healthy, CounterMetricFamily(*dropped, value=recorder.dropped)]
+        return [healthy, *self._planner.collect(), CounterMetricFamily(*dropped, value=recorder.dropped)]
 
     def close(self) -> None:
+        self._planner.close()
         self._records.tend()
 
     async def _tend(self) -> None:

@@ -8,6 +8,7 @@ from monitord.errors import UserError
 from monitord.secrets import secret_path
 from monitord.server.http.access import Authoriser
 from monitord.server.http.listener import Security
+from monitord.server.incidents.planner import Sources
 from monitord.server.notifications.receivers import load_receivers
 from monitord.sources.prometheus.source import Source
 
@@ -29,6 +30,7 @@ def check(config: Config) -> Security:
     if config.prometheus.url:
         Source(config).client.close()  # reads its secrets and certificates
     load_receivers(config)
+    Sources.load(config)
     return Security(Authoriser(config), _load_tls(server.tls))
 
 

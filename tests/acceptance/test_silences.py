@@ -1,21 +1,9 @@
 """A daemon, Prometheus and Alertmanager, with the shipped rules and routes."""
 
-import time
-from datetime import UTC, datetime
-
 from tests.sources.prometheus.estate import Estate
 from tests.support.alerting import shipped_alertmanager, shipped_rules
 from tests.support.site import SETTINGS, Site
 from tests.support.waiting import eventually
-
-
-def silence(alertmanager, *, regex=False, **labels):
-    """Returns its id."""
-    starts, ends = (datetime.fromtimestamp(time.time() + later, UTC).isoformat() for later in (0, 3600))
-    matchers = [{"name": name, "value": value, "isRegex": regex} for name, value in labels.items()]
-    body = {"matchers": matchers, "startsAt": starts, "endsAt": ends, "createdBy": "ops", "comment": "new disk"}
-    answer = alertmanager.request("/api/v2/silences", json=body, headers={"Content-Type": "application/json"})
-    return answer.json()["silenceID"]
 
 
 def alerting(stack, daemon, webhook):
@@ -27,7 +15,7 @@ def alerting(stack, daemon, webhook):
 def test_a_silence_by_instance_holds_and_each_other_incident_is_a_notification(stack):
     webhook, daemon = stack.webhook(), stack.server(SETTINGS | {"hosts": {"instance": "${host}:9100"}})
     alertmanager = alerting(stack, daemon, webhook)
-    silence(alertmanager, instance="db-1:9100")
+    alertmanager.silence(instance="db-1:9100")
     with Site(daemon) as site:
         site.fall_sick("db-1", "db-2", "web-1")
         eventually(lambda: len(webhook.alerts(alertname="MonitordHostCritical")) >= 2, what="two pages")

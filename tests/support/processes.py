@@ -4,7 +4,9 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
+from datetime import UTC, datetime
 from urllib.parse import urlencode
 
 from tests.support import client
@@ -125,6 +127,14 @@ class VictoriaMetrics(Prometheus):
 
 
 class Alertmanager(Service):
+    def silence(self, *, regex=False, **labels):
+        """Returns its id."""
+        starts, ends = (datetime.fromtimestamp(time.time() + later, UTC).isoformat() for later in (0, 3600))
+        matchers = [{"name": name, "value": value, "isRegex": regex} for name, value in labels.items()]
+        body = {"matchers": matchers, "startsAt": starts, "endsAt": ends, "createdBy": "ops", "comment": "new disk"}
+        answer = self.request("/api/v2/silences", json=body, headers={"Content-Type": "application/json"})
+        return answer.json()["silenceID"]
+
     def alerts(self, **labels):
         """The alerts it holds that have these labels, inhibited ones included."""
         return [alert for alert in self.request("/api/v2/alerts").json() if labels.items() <= alert["labels"].items()]

@@ -1,14 +1,13 @@
-"""Accept, forget and maintenance. Each is written to a journal before it is applied or acknowledged.
+"""Accept, forget, rename and maintenance. Each is written to a journal before it is applied or acknowledged.
 
 A snapshot holds the number of the last action applied, so a start does again whatever came after it.
 """
 
 import asyncio
-import glob
 import logging
 import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase, translate
+from fnmatch import translate
 from sqlite3 import Connection
 from typing import Literal
 
@@ -16,48 +15,25 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from monitord.config.maintenance import MOST_WINDOWS
 from monitord.detect.arrays import Ints, State
 from monitord.detect.engine import Engine
-from monitord.detect.views import Event, Maintenance, Status
+from monitord.detect.views import Event, Status
 from monitord.durations import HOUR
 from monitord.errors import UserError
 from monitord.server.extension import Runtime
 from monitord.server.incidents.shared import shared_id
 from monitord.server.storage.database import Database
+from monitord.sources.maintenance.windows import Target, Window
 
 log = logging.getLogger(__name__)
 
-Kind = Literal["accept", "forget", "maintenance", "end_maintenance"]
-MOST_WINDOWS = 1000
+Kind = Literal["accept", "forget", "maintenance", "end_maintenance", "rename"]
 _OWED_FOR = HOUR
 
 
 class NotFoundError(Exception):
     """No such host, group, incident or window here; another shard may have it."""
-
-
-class Target(Struct, frozen=True, omit_defaults=True):
-    """One host, or the hosts of a group, of a pattern or of both; or the members of a shared incident."""
-
-    host: str | None = None
-    pattern: str | None = None
-    group: str | None = None
-    incident: str | None = None
-
-    def __str__(self) -> str:
-        return " in ".join(f"{kind} {name}" for kind in self.__struct_fields__ if (name := getattr(self, kind)))
-
-    def covers(self, engine: Engine, host: str) -> bool:
-        slot = engine.hosts.slots.get(host)
-        in_group = self.group is None or (slot is not None and engine.hosts.groups[slot] == self.group)
-        return in_group and self.host in (None, host) and fnmatchcase(host, self.pattern or "*")
-
-
-class Window(Struct, frozen=True):
-    target: Target
-    started: float
-    until: float
-    reason: str
 
 
 class Action(Struct, omit_defaults=True):
@@ -66,7 +42,9 @@ class Action(Struct, omit_defaults=True):
     target: Target
     hosts: list[str] = []
     leading: dict[str, str] = {}  # for accept: the leading feature of each host that was flagged
+    start: float = 0  # of a window that lies ahead
     until: float = 0
+    to: str = ""  # the new name
     reason: str = ""
 
 
@@ -74,18 +52,29 @@ class Actions:
     def __init__(self, daemon: Runtime, database: Database) -> None:
         self.caught_up = False
         self._daemon, self._database = daemon, database
-        self._windows: list[Window] = []
+        self._windows: list[Window] = []  # the operators'
+        self._declared: list[Window] = []  # elsewhere
+        self._covering: list[Window] = []  # those that the engine has
         self._applied = 0
         self._owed: dict[str, str] = {}
         self._owed_until = 0.0
         self._turn = asyncio.Lock()
 
     def windows(self) -> list[Window]:
+        """Those in force, and then those that lie ahead."""
         now = self._daemon.now()
-        return [window for window in self._windows if window.until > now]
+        windows = (window for window in (*self._windows, *self._declared) if window.until > now)
+        return sorted(windows, key=lambda window: max(window.started, now))
+
+    async def declare(self, windows: list[Window]) -> None:
+        """Replaces the windows that no operator gave, and puts in force all whose time has come."""
+        self._declared = windows
+        if self._in_force() != self._covering:
+            await self._daemon.call(self._cover, changes=True)
 
     def state(self) -> State:
-        return {"applied": self._applied, "windows": msgspec.to_builtins(self.windows()), "owed": dict(self._owed)}
+        own = [window for window in self.windows() if window.source == "operator"]
+        return {"applied": self._applied, "windows": msgspec.to_builtins(own), "owed": dict(self._owed)}
 
     def restore(self, engine: Engine, state: State | None) -> None:
         if state:
@@ -104,7 +93,7 @@ class Actions:
         """Spares a host that has been heard since it was forgotten, or has fallen sick since it was accepted."""
         hosts, now = engine.hosts, self._daemon.now()
         for number, action in missed:
-            later = hosts.last_heard if action.kind == "forget" else hosts.alert_since
+            later = hosts.last_heard if action.kind in ("forget", "rename") else hosts.alert_since
             limit = action.time + engine.config.interval
             action.hosts = [
                 name for name in action.hosts if name in hosts.slots and not later[hosts.slots[name]] > limit
@@ -135,21 +124,24 @@ class Actions:
                 missed = await asyncio.to_thread(self.missed)
                 await self._daemon.call(lambda engine: self.redo(engine, missed), changes=bool(missed))
 
-    async def take(self, kind: Kind, target: Target, duration: float = 0, reason: str = "") -> Action:
+    async def take(
+        self, kind: Kind, target: Target, duration: float = 0, reason: str = "", *, start: float = 0, to: str = ""
+    ) -> Action:
         """Returns once the action is on the disk and in force. A client that hangs up does not cut it in half."""
-        return await asyncio.shield(self._take(kind, target, duration, reason))
+        return await asyncio.shield(self._take(Action(kind, 0, target, start=start, reason=reason, to=to), duration))
 
-    async def _take(self, kind: Kind, target: Target, duration: float, reason: str) -> Action:
+    async def _take(self, action: Action, duration: float) -> Action:
+        kind, target = action.kind, action.target
         await self.catch_up()
         async with self._turn:
-            now = self._daemon.now()
-            action = Action(kind, now, target, until=now + duration, reason=reason)
+            action.time = self._daemon.now()
+            action.until = (action.start or action.time) + duration
             await self._daemon.call(lambda engine: self._resolve(engine, action))
             number = await asyncio.to_thread(self._database.write, lambda connection: self._journal(connection, action))
 
             def apply(engine: Engine) -> None:
                 self._apply(engine, number, action)
-                if kind in ("maintenance", "end_maintenance"):
+                if kind in ("maintenance", "end_maintenance", "rename"):
                     self._cover(engine)
 
             await self._daemon.call(apply, changes=True)
@@ -162,7 +154,9 @@ class Actions:
         hosts, target = engine.hosts, action.target
         action.hosts = _members(engine, target)
         if action.kind == "end_maintenance":
-            if not any(window.target == target for window in self.windows()):
+            if not self._replaced_by(action):
+                if elsewhere := [window.source for window in self.windows() if window.target == target]:
+                    raise UserError(f"the window for {target} comes from a {elsewhere[0]}, so end it there")
                 others = [str(w.target) for w in self.windows() if target.host and w.target.covers(engine, target.host)]
                 hint = f"; it is covered by the one for {' and '.join(others)}" if others else ""
                 raise NotFoundError(f"there is no maintenance window for {target}{hint}")
@@ -174,7 +168,9 @@ class Actions:
             action.hosts = [name for name in action.hosts if hosts.status[hosts.slots[name]] == Status.SILENT]
             if not action.hosts:
                 raise NotFoundError(f"no silent host matches {target}; a live one is forgotten only by its full name")
-        elif action.kind == "maintenance" and sum(w.target != target for w in self.windows()) >= MOST_WINDOWS:
+        elif action.kind == "maintenance" and action.until <= action.time:
+            raise UserError("that window is over already")
+        elif action.kind == "maintenance" and len(self._kept_after(action)) >= MOST_WINDOWS:
             raise UserError(f"there are {MOST_WINDOWS} maintenance windows already; use a pattern or a group")
 
     def _journal(self, connection: Connection, action: Action) -> int:
@@ -189,9 +185,12 @@ class Actions:
             engine.accept(action.hosts, action.time)
         elif action.kind == "forget":
             engine.forget(action.hosts, action.time)
+        elif action.kind == "rename":
+            for host in action.hosts:
+                engine.rename(host, action.to, action.time)
         else:
-            others = [window for window in self.windows() if window.target != action.target]
-            self._windows = [*others, Window(action.target, action.time, action.until, action.reason)]
+            window = Window(action.target, max(action.start, action.time), action.until, action.reason)
+            self._windows = [*self._kept_after(action), window]
         self._applied = number
 
     def _owe(self, engine: Engine, action: Action) -> None:
@@ -200,14 +199,24 @@ class Actions:
             flagged = _leading(engine, action.hosts)
             self._owed |= {name: feature for name, feature in action.leading.items() if name not in flagged}
 
+    def _in_force(self) -> list[Window]:
+        now = self._daemon.now()
+        return [window for window in self.windows() if window.started <= now]
+
+    def _kept_after(self, action: Action) -> list[Window]:
+        replaced = self._replaced_by(action)
+        return [window for window in self._windows if window.until > action.time and window not in replaced]
+
+    def _replaced_by(self, action: Action) -> list[Window]:
+        """A new window replaces those that it overlaps. An end takes the one in force, or else those that lie ahead."""
+        own = [window for window in self._windows if window.target == action.target and window.until > action.time]
+        start = max(action.start, action.time)
+        overlapping = [window for window in own if window.started <= action.until and window.until > start]
+        return overlapping or (own if action.kind == "end_maintenance" else [])
+
     def _cover(self, engine: Engine) -> None:
-        windows = [
-            Maintenance(
-                glob.escape(w.target.host) if w.target.host else w.target.pattern or "*", w.target.group, w.until
-            )
-            for w in self.windows()
-        ]
-        engine.set_maintenance(windows, self._daemon.now())
+        self._covering = self._in_force()
+        engine.set_maintenance([window.for_engine() for window in self._covering], self._daemon.now())
 
 
 def prune(connection: Connection, before: float) -> None:

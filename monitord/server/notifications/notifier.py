@@ -15,6 +15,7 @@ from msgspec import Struct, field
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
+from monitord.config.hosts import labels_match, matches
 from monitord.config.root import Config
 from monitord.detect.engine import Engine
 from monitord.detect.views import Ending, Event
@@ -125,8 +126,8 @@ class Notifier(Extension):
         config = receiver.config
         return (
             (incident.critical or config.severity == "warning")
-            and config.takes_group(incident.group)
-            and any(config.takes_labels(self.daemon.labels(host)) for host in incident.hosts)
+            and (not config.groups or matches(incident.group, config.groups))
+            and any(labels_match(self.daemon.labels(host), config.labels) for host in incident.hosts)
         )
 
     async def _deliver(self, identity: str) -> None:

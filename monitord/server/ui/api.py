@@ -9,18 +9,20 @@ import msgspec
 from aiohttp import web
 from msgspec import Meta, Struct
 
+from monitord.config.maintenance import LONGEST_WINDOW
 from monitord.detect.engine import Engine
-from monitord.durations import DAY, format_duration, parse_duration
+from monitord.durations import format_duration, parse_duration
 from monitord.errors import UserError
 from monitord.server.extension import Right, Route, Runtime
 from monitord.server.incidents import queries
-from monitord.server.incidents.actions import Action, Actions, NotFoundError, Target
+from monitord.server.incidents.actions import Action, Actions, NotFoundError
 from monitord.server.incidents.queries import Incident
 from monitord.server.incidents.records import Records
 from monitord.server.storage.database import StorageError, Verdict
 from monitord.server.ui import fleet, host
 from monitord.server.ui.ordering import Sort, in_order
 from monitord.server.ui.views import Detail, Fleet
+from monitord.sources.maintenance.windows import Target
 from monitord.units import GROUP_PREFIX
 
 T = TypeVar("T")
@@ -31,7 +33,6 @@ Limit = Annotated[int, Meta(ge=0, le=10_000)]
 Offset = Annotated[int, Meta(ge=0, le=10_000_000)]
 Time = Annotated[float, Meta(ge=0, le=1e11)]
 
-LONGEST_MAINTENANCE = 90 * DAY
 _LARGEST_BODY = 16_384
 _NAMES_SHOWN = 20
 
@@ -78,7 +79,13 @@ class AcceptForm(TargetForm):
 
 class MaintenanceForm(TargetForm, kw_only=True):
     duration: Name | float
+    start: Time = 0
     reason: Text = ""
+
+
+class RenameForm(Form):
+    host: Name
+    to: Name
 
 
 class VerdictForm(Form):
@@ -99,6 +106,7 @@ class Api:
             "forget": self._forget,
             "maintenance": self._maintenance,
             "maintenance/end": self._end_maintenance,
+            "rename": self._rename,
             "verdict": self._verdict,
         }
         return [
@@ -172,10 +180,18 @@ class Api:
             seconds = parse_duration(form.duration.strip()) if isinstance(form.duration, str) else form.duration
         except ValueError as error:
             raise UserError(str(error)) from None
-        if not 1 <= seconds <= LONGEST_MAINTENANCE:
-            raise UserError(f"maintenance lasts from 1s to {format_duration(LONGEST_MAINTENANCE)}")
-        action = await self.actions.take("maintenance", self._target(form), float(seconds), form.reason)
-        return _receipt(action) | {"until": action.until}
+        if not 1 <= seconds <= LONGEST_WINDOW:
+            raise UserError(f"maintenance lasts from 1s to {format_duration(LONGEST_WINDOW)}")
+        action = await self.actions.take(
+            "maintenance", self._target(form), float(seconds), form.reason, start=form.start
+        )
+        return _receipt(action) | {"started": max(action.start, action.time), "until": action.until}
+
+    async def _rename(self, request: web.Request) -> dict[str, Any]:
+        form = await _read_body(request, RenameForm)
+        if (old := self.host_name(form.host)) == (new := self.host_name(form.to)):
+            raise UserError(f"both names mean {old}")
+        return _receipt(await self.actions.take("rename", Target(old), to=new)) | {"to": new}
 
     async def _end_maintenance(self, request: web.Request) -> dict[str, Any]:
         return _receipt(await self.actions.take("end_maintenance", self._target(await _read_body(request, TargetForm))))
@@ -235,6 +251,7 @@ def _route(method: str, path: str, handler: Callable[[web.Request], Awaitable[ob
 def _receipt(action: Action) -> dict[str, Any]:
     return {
         "action": action.kind,
+        "time": action.time,
         "target": action.target,
         "count": len(action.hosts),
         "hosts": action.hosts[:_NAMES_SHOWN],

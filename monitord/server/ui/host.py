@@ -11,9 +11,10 @@ from monitord.detect.engine import Engine
 from monitord.detect.views import Reason
 from monitord.features import BASIC_FEATURES
 from monitord.server.extension import Runtime
-from monitord.server.incidents.actions import NotFoundError, Window
+from monitord.server.incidents.actions import NotFoundError
 from monitord.server.ui.fleet import host_views, shared_summary
 from monitord.server.ui.views import Detail, Host, Neighbour, PeerLikeness, PeerList, Reading
+from monitord.sources.maintenance.windows import Window
 
 _NEIGHBOURS = 5
 _SUGGESTED_FROM = 2000

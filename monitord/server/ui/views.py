@@ -5,8 +5,8 @@ from msgspec import Struct
 from monitord.config.operations import Link
 from monitord.detect.views import Basis
 from monitord.features import Unit
-from monitord.server.incidents.actions import Window
 from monitord.server.suspects.findings import Suspect
+from monitord.sources.maintenance.windows import Window
 
 
 class Reading(Struct):

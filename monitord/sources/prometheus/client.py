@@ -6,9 +6,10 @@ import re
 import ssl
 import threading
 import time
-from base64 import b64encode
+from collections.abc import Callable
 from contextlib import closing
 from itertools import count
+from typing import TypeVar
 from urllib.parse import urlencode
 
 import msgspec
@@ -18,11 +19,12 @@ from monitord.config.server import is_loopback
 from monitord.durations import HOUR, MINUTE, format_duration
 from monitord.errors import UserError
 from monitord.http_client import LONGEST_BODY, Connection, Response, SlowAnswer, tls_context
-from monitord.secrets import read_secret, read_token, secret_path
+from monitord.secrets import secret_path
 from monitord.sources.prometheus.answers import Answer, Grid, Matrix, TooMuch, to_matrix
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 _ATTEMPTS, _FEW_ATTEMPTS, _LIVE_ATTEMPTS = 7, 3, 2
 _LONGEST_PAUSE, _BRIEF_PAUSE, _LONGEST_RETRY_AFTER = 30.0, 2.0, HOUR
 _STAYS_PARTIAL = 5 * MINUTE
@@ -71,7 +73,7 @@ class Client:
         self._refused: set[str] = set()  # expressions, by their latest answer
         self._partial_until = 0.0
         self._not_before, self._turned_away = 0.0, ""
-        self._credentials()  # an unreadable secret is found at once
+        self._with_secrets(settings.credentials)  # an unreadable secret is found at once
 
     def query(self, expression: str, grid: Grid, live: bool = False) -> Matrix:
         """Raises `Unreachable`, `BadQuery`, or `TooMuch` if a shorter grid might succeed.
@@ -191,9 +193,7 @@ class Client:
     def _post(self, path: str, form: str) -> Response:
         settings, endpoint = self._settings, self._endpoint
         headers = {
-            **settings.headers,
-            **({"X-Scope-OrgID": settings.tenant} if settings.tenant else {}),
-            **({"Authorization": credentials[0]} if (credentials := self._credentials()) else {}),
+            **self._with_secrets(settings.request_headers),
             "Content-Type": "application/x-www-form-urlencoded",
             "Accept-Encoding": "gzip" if self.compressed else "identity",
         }
@@ -206,23 +206,15 @@ class Client:
             finally:
                 self._connections.discard(connection)
 
-    def _credentials(self) -> list[str]:
-        """The Authorization header, then the secrets within it. Read anew each time, since tokens rotate."""
-        settings = self._settings
+    @staticmethod
+    def _with_secrets(read: Callable[[], T]) -> T:
         try:
-            if settings.token_file:
-                token = read_token(settings.token_file)
-                return [f"Bearer {token}", token]
-            if settings.password_file:
-                password = read_secret(settings.password_file)
-                pair = b64encode(f"{settings.username}:{password}".encode()).decode()
-                return [f"Basic {pair}", pair, password]
+            return read()
         except UserError as error:
             raise Unreachable(str(error)) from None
-        return []
 
     def _quotable(self, text: str) -> str:
         """A server's words as one short line. A proxy's error page may echo the request's headers."""
-        for secret in self._credentials():
+        for secret in self._with_secrets(self._settings.credentials):
             text = text.replace(secret, "<secret>")
         return "".join(filter(str.isprintable, " ".join(text.split())[:400]))

@@ -1,0 +1,1 @@
+"""Maintenance windows from schedules, PromQL queries and Alertmanager's silences, for the daemon and `replay`."""
