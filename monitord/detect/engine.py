@@ -119,19 +119,30 @@ class Engine:
         if len(slots := self._slots(names)):
             self._fleet.remove(slots, now)
 
+    def rename(self, old: str, new: str, now: float) -> None:
+        """A host keeps its slot and all that is learnt, and replaces any host of the new name. Its alert closes."""
+        self.forget([new], now)
+        slot = self.hosts.slots[old]
+        self._incidents.close(np.array([slot]), "forgotten", now)
+        self._incidents.events.append(Event("removed", now, self.hosts.groups[slot], old))
+        self.hosts.rename(slot, new)
+        self.hosts.rows["last_heard"][slot], self.hosts.rows["unwatched"][slot] = now, 0
+        self._fleet.describe(slot, {})
+        self._update_status(now)
+
     def set_maintenance(self, windows: Sequence[Maintenance], now: float) -> None:
-        """Replaces all windows. A covered host neither alerts nor is learnt from, and its open alert closes."""
-        self._fleet.maintenance, until = windows, self.hosts.rows["maintenance_until"]
-        until[until > now] = now
+        """Replaces all windows. A covered host neither alerts nor is learnt from."""
+        until, closing = self.hosts.rows["maintenance_until"], self.hosts.rows["closing_until"]
+        self._fleet.maintenance, until[until > now], closing[closing > now] = windows, now, now
         lifecycle.cover(self.hosts, windows, np.flatnonzero(self.hosts.status))
         self.hosts.rows["judged"][until > now] = False
-        self._incidents.close(np.flatnonzero(until > now), "maintenance", now)
+        self._incidents.close(np.flatnonzero(closing > now), "maintenance", now)
         self._update_status(now)
 
     def describe(self, host: str, labels: Mapping[str, str]) -> None:
-        """A host's labels, by which it finds its peers while it has no past."""
+        """A host's labels, by which it finds its peers while it has no past, and which host rules may match."""
         if host in self.hosts.slots:
-            self._fleet.adaptive.describe(self.hosts.slots[host], labels.items())
+            self._fleet.describe(self.hosts.slots[host], labels)
 
     def explain(self, slots: Ints, most: int | None = None) -> dict[int, list[Reason]]:
         """By slot, the `most` series that contribute most to the host's score, the leading one first."""
@@ -248,6 +259,7 @@ class Engine:
             )
         ):
             slots = slots[now - hosts.last_heard[slots] < groups.setting("silent_after")[slots]]
+            slots = slots[hosts.maintenance_until[slots] <= now]
             self._fleet.classic.accept(slots)
             self._incidents.close(slots, "absorbed", now)
 

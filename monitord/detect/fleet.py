@@ -1,10 +1,11 @@
 """Keeps the engine's tables and its models' in step as hosts and series come, move and go."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import repeat
 
 import numpy as np
 
+from monitord.config.hosts import HostSettings
 from monitord.config.root import Config
 from monitord.detect.alerting import lifecycle
 from monitord.detect.alerting.incidents import Incidents
@@ -36,7 +37,8 @@ class Fleet:
         self.maintenance: Sequence[Maintenance] = ()
         self._by_series = self.adaptive.by_series, self.classic.by_series
         self._by_host = self.adaptive.by_host, self.classic.by_host, self.incidents.flags
-        self._ratios = _ratios(config)
+        self._ratios, self._rules = _ratios(config), config.hosts
+        self._settings: dict[int, HostSettings] = {}  # by slot, for the hosts that rules give a sensitivity
 
     def add(self, samples: Samples, now: float) -> Ints:
         """Queues samples, and returns the slot of each."""
@@ -54,12 +56,18 @@ class Fleet:
     def configure(self, config: Config) -> None:
         was_adaptive, self._ratios = self.groups.table.rows["adaptive"].copy(), _ratios(config)
         self.groups.configure(config)
+        if config.hosts != self._rules:
+            self._take_rules(config)
         self._apply(*self.series.redefine())
         self._switch_model(
             np.flatnonzero((was_adaptive != self.groups.table.rows["adaptive"])[self.hosts.group_number])
         )
         self.adaptive.configure(self.series.ids)
         self.classic.rearrange()
+
+    def describe(self, slot: int, labels: Mapping[str, str]) -> None:
+        self.adaptive.describe(slot, labels.items())
+        self._follow_rules(slot, labels)
 
     def relearn(self, slots: Ints) -> None:
         """All that the models know of these hosts goes."""
@@ -148,6 +156,7 @@ class Fleet:
         self._switch_model(
             np.flatnonzero((was_adaptive != self.groups.table.rows["adaptive"])[self.hosts.group_number])
         )
+        self._take_rules(config)
         self.configure(config)
         for saved in state["waiting"].values():
             self.queue(Arrivals(saved["slots"].astype(np.intp), saved["times"], saved["features"], saved["values"]))
@@ -167,7 +176,8 @@ class Fleet:
             for table in self._by_host:
                 table.clear(added)
             for slot in added.tolist():
-                self.adaptive.describe(slot, ())
+                self._settings.pop(slot, None)
+                self.describe(slot, {})
         if [hosts.groups[slot] for slot in slots[used].tolist()] != (
             wanted := np.array(samples.groups, object)[used].tolist()
         ):
@@ -195,6 +205,26 @@ class Fleet:
             )
             self.adaptive.configure(self.series.of_all(known))
 
+    def _take_rules(self, config: Config) -> None:
+        """Those that match labels wait for `describe`."""
+        self._rules, self._settings = config.hosts, {}
+        self.hosts.rows["ephemeral"], self.series.rows["sensitivity"] = -1, 1
+        for slot in self.hosts.slots.values():
+            self._follow_rules(slot, {})
+
+    def _follow_rules(self, slot: int, labels: Mapping[str, str]) -> None:
+        settings = self._rules.settings(self.hosts.names[slot], labels)
+        self.hosts.rows["ephemeral"][slot] = -1 if settings.ephemeral is None else settings.ephemeral
+        if settings.sensitivities or slot in self._settings:
+            self._settings[slot] = settings
+            self._set_sensitivity(ids := self.series.of_all(np.array([slot])))
+            self.adaptive.configure(ids)
+
+    def _set_sensitivity(self, ids: Ints) -> None:
+        series = self.series
+        pairs = zip(series.slot[ids].tolist(), series.name[ids].tolist(), strict=True)
+        series.rows["sensitivity"][ids] = [self._settings[slot].sensitivity(series.names[name]) for slot, name in pairs]
+
     def _grow(self) -> None:
         self.series.make_room()
         for table in self._by_host:
@@ -206,6 +236,8 @@ class Fleet:
                 old = table.size
                 table.grow(self.series.size)
                 table.clear(ids[ids < old])
+            if self._settings:
+                self._set_sensitivity(ids[np.isin(self.series.slot[ids], list(self._settings))])
             self.adaptive.configure(ids)
 
     def _apply(self, off: Ints, redefined: Ints) -> None:

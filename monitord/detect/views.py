@@ -31,7 +31,8 @@ NOT_JUDGED = (Status.SILENT, Status.MAINTENANCE, Status.SETTLING)  # their lates
 class Event(NamedTuple):
     """An incident opens with `alert`, may turn `critical`, and closes with one `Ending`.
 
-    `folded` says that a flagged host has become part of a shared incident, and `removed` that its slot is free.
+    `folded` says that a flagged host has become part of a shared incident, and `removed` that its name is gone,
+    and with it any slot that the event names.
     """
 
     kind: EventKind
@@ -48,6 +49,7 @@ class Maintenance(NamedTuple):
     hosts: str
     group: str | None
     until: float
+    closes: bool = True  # otherwise a flagged host stays flagged, and a silent one silent
 
 
 class Reason(NamedTuple):

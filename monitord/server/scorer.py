@@ -106,9 +106,10 @@ class Scorer:
             safely(extension.on_events, self.engine, events)
 
     def reconfigure(self, config: Config) -> None:
-        if config.hosts != self.engine.config.hosts:
-            self.relabel(self.engine.hosts.slots)
+        rules = self.engine.config.hosts
         self.engine.reconfigure(config)
+        if config.hosts != rules:
+            self.relabel(self.engine.hosts.slots)
         self.publish()
 
     def render(self, links: Links, now: float) -> None:

@@ -15,7 +15,6 @@ from monitord.detect.views import Maintenance, Status
 
 def cover(hosts: Hosts, windows: Sequence[Maintenance], slots: Ints) -> None:
     """Extends the maintenance of those of `slots` that a window covers."""
-    until = hosts.rows["maintenance_until"]
     for window in windows:
         if glob.has_magic(window.hosts):
             matches = re.compile(fnmatch.translate(window.hosts)).match
@@ -23,7 +22,8 @@ def cover(hosts: Hosts, windows: Sequence[Maintenance], slots: Ints) -> None:
         else:
             covered = [hosts.slots[window.hosts]] if window.hosts in hosts.slots else []
         covered = [slot for slot in covered if window.group in (None, hosts.groups[slot])]
-        until[covered] = np.maximum(until[covered], window.until)
+        for name in ("maintenance_until", "closing_until") if window.closes else ("maintenance_until",):
+            hosts.rows[name][covered] = np.maximum(hosts.rows[name][covered], window.until)
 
 
 def resume(hosts: Hosts, groups: Groups, now: float, away: float, latest: float) -> None:
@@ -49,12 +49,12 @@ def rest(hosts: Hosts, start: float, end: float) -> None:
 
 def overdue(hosts: Hosts, groups: Groups, now: float) -> Ints:
     """The hosts that are to be forgotten."""
-    return np.flatnonzero(_unheard(hosts, now, groups.setting("forget_host_after") + hosts.rows["unwatched"]))
+    return np.flatnonzero(_unheard(hosts, now, _forget_after(hosts, groups) + hosts.rows["unwatched"]))
 
 
 def next_deadline(hosts: Hosts, groups: Groups, now: float) -> float:
     """The earliest time at which a host might be overdue."""
-    limits = groups.setting("forget_host_after")
+    limits = _forget_after(hosts, groups)
     deadlines = hosts.last_heard + limits + hosts.rows["unwatched"]
     return float(deadlines.min(where=deadlines > now, initial=now + limits.min(where=limits > 0, initial=np.inf)))
 
@@ -68,9 +68,19 @@ def update_status(hosts: Hosts, groups: Groups, now: float, may_fall_silent: boo
     status[rows["alert"]] = Status.ANOMALOUS
     status[_unheard(hosts, now, limit) & (was_silent | may_fall_silent)] = Status.SILENT
     status[rows["maintenance_until"] > now] = Status.MAINTENANCE
+    unheard = now - np.maximum(rows["last_heard"], rows["first_seen"]) >= limit
+    status[(status == Status.MAINTENANCE) & was_silent & unheard & (rows["closing_until"] <= now)] = Status.SILENT
     status[rows["status"] == Status.UNUSED] = Status.UNUSED
     rows["status"] = status
     return np.flatnonzero((status == Status.SILENT) & ~was_silent)
+
+
+def _forget_after(hosts: Hosts, groups: Groups) -> np.ndarray:
+    limits, ephemeral = groups.setting("forget_host_after"), hosts.rows["ephemeral"]
+    if (ephemeral < 0).all():
+        return limits
+    own = groups.setting("silent_after"), groups.setting("forget_series_after")
+    return np.select([ephemeral == 1, ephemeral == 0], own, limits)
 
 
 def _unheard(hosts: Hosts, now: float, limit: np.ndarray) -> Bools:

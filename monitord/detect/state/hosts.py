@@ -25,6 +25,8 @@ _COLUMNS: Columns = {
     "last_heard": (np.float64, -np.inf),  # the latest sign of life, a backlog included
     "excused_until": (np.float64, -np.inf),  # neither silent nor forgotten before then
     "maintenance_until": (np.float64, -np.inf),
+    "closing_until": (np.float64, -np.inf),  # of the maintenance that closes incidents
+    "ephemeral": (np.int8, -1),  # -1 leaves it to its group
     "unwatched": (np.float64, 0),  # seconds since `last_heard` in which the daemon was stopped, or it in maintenance
     "observed": (np.float64, 0),  # the seconds that its samples stand for
     "sampled_at": (np.float64, -np.inf),
@@ -79,6 +81,11 @@ class Hosts(Viewed):
         for slot in slots.tolist():
             self.groups[slot] = group
         self.rows["group_number"][slots] = number
+        self.version += 1
+
+    def rename(self, slot: int, name: str) -> None:
+        self.slots[name] = self.slots.pop(self.names[slot])
+        self.names[slot] = name
         self.version += 1
 
     def release(self, slots: Ints) -> None:

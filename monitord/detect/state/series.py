@@ -19,6 +19,7 @@ _COLUMNS: Columns = {
     "name": (np.int32, -1),
     "kind": (np.int32, -1),  # into `kinds`
     "serial": (np.int64, 0),
+    "sensitivity": (np.float32, 1),  # multiplies its deviations
     "latest": (np.float64, np.nan),
     "reported_at": (np.float64, 0),  # by its host's count of observed seconds
 }
@@ -31,6 +32,7 @@ class Series(Viewed):
     name: Ints
     kind: Ints
     serial: Ints
+    sensitivity: Floats
     latest: Floats
 
     def __init__(self, hosts: Hosts, groups: Groups) -> None:

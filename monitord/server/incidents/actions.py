@@ -188,6 +188,7 @@ class Actions:
         elif action.kind == "rename":
             for host in action.hosts:
                 engine.rename(host, action.to, action.time)
+                engine.describe(action.to, self._daemon.labels(action.to))
         else:
             window = Window(action.target, max(action.start, action.time), action.until, action.reason)
             self._windows = [*self._kept_after(action), window]

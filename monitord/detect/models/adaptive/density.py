@@ -23,7 +23,7 @@ from monitord.detect.views import CLEAR_LEVEL
 @compiled
 def evidence_of(series: Record, tuning: Tuning) -> float:
     squares, tail = series.own + series.joint + series.unlike, tuning.bare_tail if is_bare(series) else tuning.tail
-    return (tail + 1) * math.log1p(squares / tail) if squares > 0 else 0.0
+    return (tail + 1) * math.log1p(series.sensitivity**2 * squares / tail) if squares > 0 else 0.0
 
 
 @compiled

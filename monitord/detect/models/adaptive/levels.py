@@ -31,6 +31,7 @@ TRAITS: Columns = {
 }
 LEVEL: Columns = {
     **TRAITS,
+    "sensitivity": (np.float32, 1),
     "age": (np.float64, 0),  # seconds observed
     "value": (np.float32, 0),
     "level": (np.float32, 0),  # the value, averaged over a third of `Tuning.brief`
@@ -138,5 +139,5 @@ def learn(series: Record, half_life: float) -> float:
 @compiled
 def open_period(series: Record, scale: float, tuning: Tuning) -> None:
     known = series.age >= tuning.ready_age and scale >= SMALLEST
-    series.reach = _GLITCH * math.hypot(scale, math.sqrt(series.variance)) if known else LARGEST
+    series.reach = _GLITCH / series.sensitivity * math.hypot(scale, math.sqrt(series.variance)) if known else LARGEST
     series.seconds = series.offsets = series.squares = 0

@@ -70,6 +70,7 @@ class AdaptiveModel:
             rows, series = self.by_series.rows, self._series
             for name, column in zip(TRAITS, series.per_series(ids, _traits).T, strict=True):
                 rows[name][ids] = column
+            rows["sensitivity"][ids] = series.sensitivity[ids]
             rows["active"][ids] &= self._groups.table.rows["adaptive"][self._hosts.group_number[series.slot[ids]]]
             self._curved_version = None
 

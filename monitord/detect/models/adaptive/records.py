@@ -26,6 +26,7 @@ HOST: Columns = {
     "age": (np.float64, 0),  # seconds observed
     "sampled_at": (np.float64, -np.inf),  # when it was last in service
     "learn_at": (np.float64, -np.inf),  # the end of the open period
+    "paused": (np.bool_, False),  # its latest sample was in maintenance
     "compare_at": (np.float64, -np.inf),
     "compared_at_age": (np.float64, 0),
     "day_ends_at_age": (np.float64, 0),

@@ -45,6 +45,10 @@ def run(
                 counts = block.in_service[step, column] and not block.booting[step, column]
                 if counts:
                     host.age, host.sampled_at = host.age + seconds, now
+                if host.paused and block.in_service[step, column]:
+                    for place in range(first, end):
+                        _resume(table[block.series[place]], block.values[step, place])
+                host.paused = not block.in_service[step, column]
                 pulls = own_past.pulls_for(seconds, block.gap[step, column], tuning)
                 host.own = 0
                 for place in range(first, end):
@@ -85,6 +89,14 @@ def _track(series: Record, value: float, pulls: own_past.Pulls, seconds: float, 
         levels.track(series, level, pulls[0], seconds if counts else single(0))
         own_past.score(series, pulls, seconds, counts)
     return float(series.own)
+
+
+@compiled
+def _resume(series: Record, value: float) -> None:
+    """Restarts the averages, in which the work done in maintenance would linger, to be scored and learnt."""
+    if series.active and series.age > 0 and not np.isnan(value):
+        levels.track(series, single(levels.modelled(series, value)), single(1), single(0))
+        series.recent.average = series.level
 
 
 @compiled

@@ -79,14 +79,19 @@ class GroupDensity:
             self._refit(start)
         return self._refit_at - self._settings.interval / 2
 
-    def step(self, rows: Rows, was_outside: Bools) -> Judgement:
+    def step(self, rows: Rows, was_outside: Bools, sensitivity: Floats) -> Judgement:
         """`was_outside` [H] says, before and after, whether each host's latest sample was an anomaly."""
         values = rows.values[rows.seen]
-        judgement, scores = self.judge(values), np.full(rows.seen.shape, np.nan)
+        damped = self.damped(values, sensitivity[np.nonzero(rows.seen)[1]])
+        judgement, scores = self.judge(damped), np.full(rows.seen.shape, np.nan)
         scores[rows.seen] = judgement.score
         self._learn(rows, scores, values, was_outside)
         self._intervals += int(rows.seen.any(axis=1).sum())
         return judgement
+
+    def damped(self, values: Floats, sensitivity: Floats) -> Floats:
+        """With their deviations from the mean multiplied by `sensitivity`."""
+        return values if (sensitivity == 1).all() else values - np.nan_to_num((1 - sensitivity) * (values - self.mean))
 
     def learn_late(self, values: Floats) -> None:
         self._waiting.learn(np.where((self.judge(values).score >= 1)[:, None] & self._ready, np.nan, values))

@@ -55,7 +55,13 @@ class ClassicModel:
             found = np.stack([usual, usual - density.reach, usual + density.reach, peers])
             for column, feature in enumerate(density.features):
                 found[..., column] = backward(feature, found[..., column])
-            yield ids[ids >= 0], np.maximum(density.judge(shifted).fit.parts, 0)[ids >= 0], found[:, ids >= 0]
+            yield (
+                ids[ids >= 0],
+                np.maximum(density.judge(density.damped(shifted, self._series.sensitivity[ids])).fit.parts, 0)[
+                    ids >= 0
+                ],
+                found[:, ids >= 0],
+            )
 
     def state(self) -> State:
         tables = {"series": self.by_series.state(), "hosts": self.by_host.state()}
@@ -96,7 +102,10 @@ class ClassicModel:
             rows = Rows(
                 block.times[part], self._shifted(density, values[part], ids), seen[part], block.seconds[part, hosts]
             )
-            (fit, score, log_epsilon), (steps, own) = density.step(rows, outside), np.nonzero(seen[part])
+            (fit, score, log_epsilon), (steps, own) = (
+                density.step(rows, outside, self._series.sensitivity[ids]),
+                np.nonzero(seen[part]),
+            )
             cells = steps + part.start, hosts[own]
             scores.log_p[cells], scores.log_epsilon[cells], scores.score[cells] = fit.log_p, log_epsilon, score
             scores.leading[cells] = np.where(np.isnan(score), -1, ids[own, fit.parts.argmax(axis=1)])
