@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from typing import Annotated
 from urllib.parse import quote
 
@@ -53,7 +53,7 @@ class OperationsConfig(Section, frozen=True):
         values = {"group": group} | {f"labels.{name}": value for name, value in labels.items()}
         values |= {"host": host} if host else {}
         for name, time in (("from", int(start - _LEAD_IN)), ("to", int(end))):
-            iso = f"{datetime.fromtimestamp(time, UTC):%Y-%m-%dT%H:%M:%SZ}"
+            iso = f"{datetime.fromtimestamp(time, timezone.utc):%Y-%m-%dT%H:%M:%SZ}"
             values |= {name: str(time * 1000), f"{name}_s": str(time), f"{name}_iso": iso}
         return [
             Link(link.title, _PLACEHOLDER.sub(lambda found: quote(values[found[1]], safe=""), link.url))
