@@ -5,11 +5,13 @@ PACKAGES := prometheus prometheus-alertmanager prometheus-node-exporter victoria
 	prometheus-process-exporter systemd dbus-daemon openssl git curl
 
 COMPATIBILITY_DIR ?= build/compatibility
+KUBERNETES_DIR ?= build/kubernetes
 PYTHON_oldest := 3.11
 PYTHON_newest := 3.15
 MAIN_JOB := tests/acceptance/test_main_job.py tests/test_http_client.py tests/agent/test_textfiles.py
 
-.PHONY: help run demo test compatibility lint format generate bench agent-bundle packages clean
+.PHONY: help run demo test compatibility lint format generate bench agent-bundle deb check-debs check-chart \
+	packages clean
 .NOTPARALLEL:
 
 help: ## list the targets
@@ -55,8 +57,24 @@ generate: .venv/has-monitord ## rewrite the rules, dashboard and runbook from to
 bench: .venv/has-dev .venv/has-bench packages ## run the benchmarks into docs/benchmarks.md (names or --quick in ARGS)
 	$(BIN)/python -m benchmarks $(ARGS)
 
-agent-bundle: .venv/has-monitord ## build the agent's offline archive in dist/ (flags in BUNDLE_FLAGS)
+agent-bundle: .venv/has-build ## build the agent's offline archive in dist/ (flags in BUNDLE_FLAGS)
 	$(BIN)/python -m tools.agent_bundle $(BUNDLE_FLAGS)
+
+deb: .venv/has-build ## build Debian packages of the agent and the server in dist/ (flags in DEB_FLAGS)
+	$(BIN)/python -m tools.deb $(DEB_FLAGS)
+
+check-debs: ## install, upgrade and purge dist/*.deb in the throw-away Debian at ROOT, which `BOOT ROOT COMMAND` boots
+	$(if $(and $(ROOT),$(BOOT)),,$(error set ROOT and BOOT; see docs/install.md))
+	rm -rf $(ROOT)/root/debs
+	install -D -t $(ROOT)/root/debs dist/*.deb tests/packaging/check_debs.sh
+	$(BOOT) $(ROOT) 'sh /root/debs/check_debs.sh /root/debs'
+
+check-chart: .venv/has-dev packages $(KUBERNETES_DIR)/bin/helm ## try the Helm chart on a Kubernetes API server; needs micromamba
+	CI=true PATH="$(abspath $(KUBERNETES_DIR))/bin:$$PATH" $(BIN)/pytest tests/packaging/check_chart.py $(ARGS)
+
+$(KUBERNETES_DIR)/bin/helm:
+	micromamba create --quiet --yes --prefix $(abspath $(KUBERNETES_DIR)) --override-channels --channel conda-forge \
+		kubernetes-helm kubernetes-server kubernetes-client etcd
 
 packages:
 	sh tools/install-packages.sh $(PACKAGES)
@@ -74,6 +92,6 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable .
 	@touch $@
 
-.venv/has-dev .venv/has-bench: .venv/has-%: pyproject.toml | $(BIN)/pip
+.venv/has-dev .venv/has-bench .venv/has-build: .venv/has-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	@touch $@ .venv/has-monitord

@@ -5,8 +5,6 @@ import json
 import platform
 import re
 import shutil
-import subprocess
-import sys
 import tarfile
 import tempfile
 import tomllib
@@ -15,16 +13,15 @@ from pathlib import Path
 
 from monitord import __version__
 from monitord.cli import COMMANDS
+from tools.wheels import CHECKOUT, build_wheel, pip, wheels_for
 
-CHECKOUT = Path(__file__).resolve().parents[1]
 PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.15")
-GLIBC_TAGS = ("manylinux2010", "manylinux2014", "manylinux_2_28")
 LIBRARIES = ("jeepney", "msgspec", "prometheus-client", "PyYAML")
 SOURCES = (
     "monitord/*.py",
     "monitord/agent/**/*.py",
     "monitord/config/*.py",
-    *(f"monitord/cli/{name}.py" for name in ("__init__", "agent", "check_config", "examples")),
+    *(f"monitord/cli/{name}.py" for name in ("__init__", "agent", "check_config", "examples", "installed", "join")),
     "LICENSE",
 )
 EXAMPLES = ("config/agent.yaml", "systemd/monitord-agent.service")
@@ -45,22 +42,19 @@ packages = ["monitord"]
 """
 ABSENT_COMMAND = """\
 def add_arguments(parser):
-    parser.exit(2, f"{parser.prog}: this is the agent-only bundle; that command needs the full install of monitord\\n")
+    parser.exit(2, f"{parser.prog}: only the agent is installed; that command needs the full install of monitord\\n")
 """
 
 
 def build(output: Path, machine: str, pythons: Sequence[str]) -> Path:
     name = f"monitord-agent-{__version__}-linux-{machine}"
     with tempfile.TemporaryDirectory() as scratch:
-        source, bundle = Path(scratch, "source"), Path(scratch, name)
-        _lay_out_agent(source)
-        _pip("wheel", "--no-deps", "--no-build-isolation", "--wheel-dir", bundle / "wheels", source)
-        platforms = [f"--platform={tag}_{machine}" for tag in GLIBC_TAGS]
-        download = ["download", "--only-binary=:all:", *platforms, "--dest", bundle / "wheels"]
+        bundle = Path(scratch, name)
+        wheel = agent_wheel(bundle / "wheels")
         for python in pythons:
-            _pip(*download, "--python-version", python, *_requirements())
+            pip("download", "--dest", wheel.parent, *wheels_for(machine, python), *_requirements())
         # Debian's Python comes without pip.
-        _pip(*download, "--python-version", PYTHONS[0], "pip")
+        pip("download", "--dest", wheel.parent, *wheels_for(machine, PYTHONS[0]), "pip")
         installer = (CHECKOUT / "tools/install-agent.sh").read_text().replace("@PYTHONS@", " ".join(pythons))
         (bundle / "install.sh").write_text(installer)
         shutil.copy(CHECKOUT / "LICENSE", bundle)
@@ -69,6 +63,12 @@ def build(output: Path, machine: str, pythons: Sequence[str]) -> Path:
         with tarfile.open(archive, "w:gz") as tar:
             tar.add(bundle, name, filter=_owned_by_root)
     return archive
+
+
+def agent_wheel(folder: Path) -> Path:
+    with tempfile.TemporaryDirectory() as source:
+        _lay_out_agent(Path(source))
+        return build_wheel(Path(source), folder)
 
 
 def _lay_out_agent(folder: Path) -> None:
@@ -87,10 +87,6 @@ def _lay_out_agent(folder: Path) -> None:
 def _requirements() -> list[str]:
     everything = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["dependencies"]
     return [requirement for requirement in everything if re.split(r"[<>=~]", requirement)[0] in LIBRARIES]
-
-
-def _pip(*arguments: object) -> None:
-    subprocess.run([sys.executable, "-m", "pip", "--quiet", *map(str, arguments)], check=True)
 
 
 def _owned_by_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:

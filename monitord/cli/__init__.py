@@ -15,6 +15,8 @@ from monitord.errors import UserError
 COMMANDS = {
     "server": "run the daemon",
     "agent": "send this machine's features to a daemon",
+    "setup": "open the daemon to other hosts, and invite them",
+    "join": "make this host's agent report to the daemon that invited it",
     "demo": "run the daemon on a simulated fleet",
     "status": "show the fleet, worst first",
     "explain": "say why a host has its score",

@@ -14,7 +14,9 @@ from tests.docs.pages import BLOCK, PAGES
 from tests.support.machine import program
 from tests.support.waiting import eventually
 
-OFFLINE = re.compile(r"monitord (examples|token|check-config|replay|evaluate|inspect|agent --once)\b|(prom|am)tool ")
+OFFLINE = re.compile(
+    r"monitord (setup .* --directory|examples|token|check-config|replay|evaluate|inspect|agent --once)\b|(prom|am)tool "
+)
 NEEDS_A_SITE = re.compile(r"--prometheus|--hosts-in-columns|[ =][/~]|\.\.|\$|\[")
 DEFAULT_ADDRESS = "127.0.0.1:9733"
 

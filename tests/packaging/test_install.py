@@ -12,10 +12,12 @@ from importlib.metadata import packages_distributions
 
 import grimp
 import pytest
+import yaml
 
+from monitord import __version__
 from tests.support.machine import CHECKOUT, program
 from tests.support.processes import run_monitord
-from tools import agent_bundle
+from tools import agent_bundle, deb
 
 THIS_PYTHON = "{}.{}".format(*sys.version_info)
 
@@ -111,5 +113,26 @@ def test_the_agent_bundle_installs_offline_and_runs_without_numpy(tmp_path, vers
     run(monitord, "examples", tmp_path / "out")
     assert examples_in(tmp_path / "out").keys() == set(agent_bundle.EXAMPLES)
     run(monitord, "check-config", tmp_path / "out/config/agent.yaml")
+    assert (
+        "not a whole invitation"
+        in run("sh", "-c", '"$0" join --directory . </dev/null', monitord, cwd=target, check=False).stderr
+    )
     assert "full install" in run(monitord, "server", "--local", check=False).stderr
     assert "set PYTHON" in run(installer, target, check=False, PYTHON="python2.1").stderr
+
+
+def test_the_agents_deb_runs_on_its_own_libraries(tmp_path, monkeypatch):
+    """check_debs.sh installs both packages for real."""
+    monkeypatch.setitem(deb.PACKAGES, "agent", deb.PACKAGES["agent"]._replace(pythons=[THIS_PYTHON]))
+    dpkg_deb = program("dpkg-deb")
+    package = deb.build("agent", tmp_path, platform.machine(), "1", "test <test@example.org>")
+    run(dpkg_deb, "--extract", package, tmp_path)
+    unit = (tmp_path / "lib/systemd/system/monitord-agent.service").read_text()
+    (launcher,) = set(re.findall(r"/(\S+/monitord) ", unit))
+    script = (tmp_path / launcher).read_text().replace('"/usr/lib/', f'"{tmp_path}/usr/lib/')
+    assert "memory_used_ratio" in run(sys.executable, "-IS", "-c", script, "agent", "--once").stdout
+
+
+def test_the_chart_has_the_version_of_the_release():
+    chart = yaml.safe_load((CHECKOUT / "packaging/helm/monitord/Chart.yaml").read_text())
+    assert chart["version"] == chart["appVersion"] == __version__

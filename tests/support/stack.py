@@ -7,7 +7,16 @@ from typing import ClassVar
 import yaml
 
 from tests.support.machine import free_port, program
-from tests.support.processes import MONITORD, Alertmanager, Daemon, Listener, Process, Prometheus, VictoriaMetrics
+from tests.support.processes import (
+    MONITORD,
+    Alertmanager,
+    Daemon,
+    Listener,
+    Process,
+    Prometheus,
+    Service,
+    VictoriaMetrics,
+)
 from tests.support.webhook import Webhook
 
 
@@ -47,6 +56,9 @@ class Stack(ExitStack):
 
     def run(self, *command, name="process", env=None):
         return self._start(Process(command, self._new_folder(name), env))
+
+    def service(self, *command, port, env=None, wait=True, **credentials):
+        return self._start(Service(command, self._new_folder("service"), port, env, **credentials), wait=wait)
 
     def server(self, config=None, *flags, port=None, env=None, wait=True, token=None, tls=None):
         """`token` and `tls` are what the returned daemon's own requests use."""
