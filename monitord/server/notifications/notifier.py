@@ -29,6 +29,7 @@ from monitord.server.notifications.threads import Threads
 log = logging.getLogger(__name__)
 
 _WAIT_INTERVALS, _LONGEST_WAIT = 2.5, 30.0
+_SUSPECT_INTERVALS, _LONGEST_SUSPECT_WAIT = 5, 180.0
 _LONGEST_RETRY, _LONGEST_SEND = 30.0, 120.0
 _BACKLOG_PAUSE = 1.0  # chat services take about a message a second
 
@@ -108,19 +109,22 @@ class Notifier(Extension):
             return []
         incidents, now = {one.id: one for one in open_incidents(engine)}, self.daemon.now()
         writer = Writer(engine, self.daemon)
-        how, wait = partial(ending, engine, endings=self._endings), self._wait(engine)
+        how = partial(ending, engine, endings=self._endings)
         self._reviewed, self._endings = seen, {}
         return [
             (receiver.identity, writer.write(change, now))
             for receiver in receivers
             for change in self._ledgers[receiver.identity].threads.update(
-                incidents, how, partial(self._takes, receiver), now, wait, receiver.config.limit
+                incidents, how, partial(self._takes, receiver), now, self._wait, receiver.config.limit
             )
         ]
 
-    @staticmethod
-    def _wait(engine: Engine) -> float:
-        return min(_WAIT_INTERVALS * engine.config.interval, _LONGEST_WAIT)
+    def _wait(self, incident: Incident) -> float:
+        """A ticket is worth more with its suspects, which take the agent a report or two. A page does not wait."""
+        interval = self.daemon.config.interval
+        if incident.kind == "host" and not incident.critical and self.daemon.investigator.awaits(incident.hosts[0]):
+            return min(_SUSPECT_INTERVALS * interval, _LONGEST_SUSPECT_WAIT)
+        return min(_WAIT_INTERVALS * interval, _LONGEST_WAIT)
 
     def _takes(self, receiver: Receiver, incident: Incident) -> bool:
         config = receiver.config

@@ -46,7 +46,7 @@ class Threads(Struct):
         ending: Callable[[Incident], str | None],
         takes: Callable[[Incident], bool],
         now: float,
-        wait: float,
+        wait: Callable[[Incident], float],
         limit: int,
     ) -> list[Change]:
         """A new incident that the receiver `takes` waits, so that those with one cause can be told as one."""
@@ -54,10 +54,10 @@ class Threads(Struct):
         told = {one.id for thread in self.open for one in thread.incidents}
         new = [one for one in incidents.values() if one.id not in told and not one.folded and takes(one)]
         self.noticed_at = {one.id: min(self.noticed_at.get(one.id, now), now) for one in new}
-        due = [[one] for one in new if one.kind != "silent" and now - self.noticed_at[one.id] >= wait]
+        due = [[one] for one in new if one.kind != "silent" and now - self.noticed_at[one.id] >= wait(one)]
         if silent := [one for one in new if one.kind == "silent"]:
             ages = [now - self.noticed_at[one.id] for one in silent]
-            if min(ages) >= wait or max(ages) >= _LONGEST_GATHERING * wait:
+            if min(ages) >= wait(silent[0]) or max(ages) >= _LONGEST_GATHERING * wait(silent[0]):
                 due.append(silent)
         for critical in (True, False):
             for members in self._allow([own for own in due if own[0].critical == critical], critical, now, limit):

@@ -73,6 +73,10 @@ class Investigator:
         nothing = [NOTHING_STANDS_OUT] if case.examined and not case.suspects else []
         return Findings(case.suspects, [*nothing, *case.host_notes, *case.unit_notes])
 
+    def awaits(self, host: str) -> bool:
+        """Whether its agent can name suspects, and has yet to answer."""
+        return host in self.kernels and host in self._cases and not self._cases[host].examined
+
     def in_common(self, shared: SharedIncident) -> str:
         """Such as "rack=r12, suspect xmrig"; empty if there is nothing."""
         return self._common[shared.number][1] if shared.number in self._common else ""

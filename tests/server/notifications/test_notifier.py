@@ -3,6 +3,7 @@
 import signal
 import socket
 
+from tests.support.client import report
 from tests.support.site import SETTINGS, Site
 from tests.support.stack import write_yaml
 from tests.support.waiting import eventually
@@ -87,3 +88,14 @@ def test_a_shared_incident_is_one_message(stack):
         site.sick.clear()
         eventually(lambda: webhook.notifications[-1]["step"] == "ended")
         assert [one["step"] for one in webhook.notifications if one["step"] != "critical"] == ["opened", "ended"]
+
+
+def test_a_message_names_its_suspect_and_pings_nobody(stack):
+    webhook = stack.webhook()
+    with Site(daemon := stack.server(SETTINGS | {"interval": "500ms", "notifications": [receiver(webhook)]})) as site:
+        usage = {"resource": "disk_write", "values": [0, 0, 5e7], "process": "@channel", "unit": "backup.service"}
+        site.sick.add("db-7")
+        site.wait_for("db-7", "anomalous")
+        daemon.post(report("db-7", {}, group="db") | {"activity": {"edges": [900, 300, 10, 0], "usage": [usage]}})
+        titles(webhook, 1)
+    assert "Suspect: @\u200bchannel in backup.service writes 50 MB/s" in webhook.notifications[0]["message"]

@@ -17,7 +17,7 @@ def silent(name):
 
 def update(threads, now, *incidents, wait=0, limit=10):
     by_id = {one.id: one for one in incidents}
-    changes = threads.update(by_id, lambda _: "recovered", lambda _: True, now, wait, limit)
+    changes = threads.update(by_id, lambda _: "recovered", lambda _: True, now, lambda _: wait, limit)
     return [(step, thread.key, len(thread.incidents)) for step, thread in changes]
 
 
