@@ -30,7 +30,7 @@ def test_a_scraped_hosts_alert_has_its_targets_instance_and_job(stack):
     config = {"interval": "1s", "detection": {"silent_after": "3s"}, "prometheus": {"url": source.url, "history": "0s"}}
     daemon = stack.server(config)
     alerting(stack, daemon, webhook)
-    eventually(lambda: len(daemon.metrics().by("host", "monitord_host_up")) == 2)
+    eventually(lambda: daemon.metrics().value("monitord_samples_total") >= 8, what="the pace of scrapes to be known")
     estate.hosts.remove("web-1")
     [alert] = eventually(lambda: webhook.alerts(alertname="MonitordHostSilent"))
     assert (alert["labels"]["instance"], alert["labels"]["job"]) == ("web-1:9100", "node")
