@@ -31,3 +31,12 @@ def split_series(name: str) -> tuple[str, dict[str, str]]:
 
 def _unescaped(escape: re.Match[str]) -> str:
     return "\n" if escape[1] == "n" else escape[1]
+
+
+def device_title(labels: Mapping[str, str]) -> str:
+    """A bare number says nothing without its label.
+
+    >>> device_title({"device": "sdf"}), device_title({"gpu": "3"})
+    ('sdf', 'gpu 3')
+    """
+    return ", ".join(f"{label} {value}" if value.isdigit() else value for label, value in labels.items())

@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Protocol
 
-from monitord.features import Feature, Unit
+from monitord.durations import HOUR, MINUTE
+from monitord.features import Feature, Finding, Unit
+from monitord.series_names import device_title, split_series
 
 GROUP_PREFIX = "Group:"  # a host's name has no capitals
 PEER_BASES = {
@@ -24,6 +26,7 @@ _SCALES: dict[Unit, tuple[tuple[float, str], ...]] = {
     "bytes_per_second": tuple((size, f"{suffix}/s") for size, suffix in _BYTES),
     "per_second": tuple((size, f"{suffix}/s") for size, suffix in _COUNTS),
 }
+_LATEST_TIME = 1e11  # a host may send any number as its boot time
 _LEAST_SHARE = 0.05  # a feature with less of the score is not worth an operator's glance
 
 
@@ -40,6 +43,8 @@ class Explained(Protocol):
     def usual(self) -> float: ...
     @property
     def peers(self) -> float: ...
+    @property
+    def finding(self) -> Finding | None: ...
 
 
 def display_scale(unit: Unit, magnitude: float) -> tuple[float, str]:
@@ -113,6 +118,8 @@ def digits_apart(value: float | None, usual: float | None, unit: Unit) -> int:
 
 def describe(reason: Explained) -> str:
     """Such as "disk latency 48 ms; usually 2 ms; peers 3 ms". What is unknown is left out."""
+    if reason.finding:
+        return _describe_finding(reason.feature, reason.value, reason.finding)
     unit = reason.feature.unit
     digits = digits_apart(reason.value, reason.usual, unit)
     value = format_value(reason.value, unit, digits) if math.isfinite(reason.value) else "missing"
@@ -121,10 +128,29 @@ def describe(reason: Explained) -> str:
     return "; ".join([f"{reason.feature.title} {value}", *known])
 
 
+def _describe_finding(feature: Feature, value: float, finding: Finding) -> str:
+    """Such as "/var 91% full; full in about 3 h"."""
+    device = device_title(split_series(feature.name)[1])
+    if finding.kind == "reboots":
+        return f"keeps rebooting; last booted {format_time(min(max(value, 0), _LATEST_TIME))}"
+    if finding.kind == "vanished":
+        return f"{device} has vanished"
+    digits = 2 if value == finding.limit or not finding.limit else digits_apart(value, finding.limit, feature.unit)
+    shown, wording = format_value(value, feature.unit, digits), feature.wording
+    if not wording or ("{device}" in wording and not device):
+        wording = "{title} {value}"
+    text = wording.format(title=feature.title, device=device, value=shown)
+    if finding.kind == "forecast" and value < (feature.capacity or 0):
+        left = finding.seconds_left
+        about = f"{left / HOUR:.0f} h" if left >= 1.5 * HOUR else f"{max(left / MINUTE, 1):.0f} min"
+        return f"{text}; full in about {about}"
+    return f"{text}; limit {format_value(finding.limit, feature.unit, digits)}" if abs(finding.limit) > 0 else text
+
+
 def describe_leading(reasons: Iterable[Explained], most: int = 3) -> list[str]:
     """The first of `reasons`, which come leading one first, and those after it that matter."""
     first = zip(range(most), reasons, strict=False)
-    return [describe(reason) for rank, reason in first if rank == 0 or reason.share >= _LEAST_SHARE]
+    return [describe(reason) for rank, reason in first if rank == 0 or reason.finding or reason.share >= _LEAST_SHARE]
 
 
 def explanation(reasons: Iterable[Explained]) -> str:

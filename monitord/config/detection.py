@@ -7,8 +7,8 @@ from msgspec import Meta, Struct, structs
 
 from monitord.config.section import Section
 from monitord.durations import DAY, MINUTE, Duration
-from monitord.features import CATALOGUE, Direction, Feature, Harm, Ratio, Transform, Unit
-from monitord.series_names import split_series
+from monitord.features import CATALOGUE, Direction, Feature, Harm, Ratio, Severity, Transform, Unit
+from monitord.series_names import device_title, split_series
 
 ModelName = Literal["adaptive", "gaussian", "multivariate"]
 
@@ -51,8 +51,17 @@ class FeatureConfig(Section, frozen=True):
     harm: Harm | None = None
     modelled: bool | None = None
     ratio: Ratio | None = None
+    limits: bool | None = None
+    limit: Annotated[float, Meta(ge=-1e30, le=1e30)] | None = None
+    critical_limit: Annotated[float, Meta(ge=-1e30, le=1e30)] | None = None
+    limit_after: Duration | None = None
+    capacity: Annotated[float, Meta(gt=0, le=1e30)] | None = None
+    tolerant: bool | None = None
+    if_vanished: Severity | None = None
 
     def __post_init__(self) -> None:
+        if self.capacity is not None and self.direction == "down":
+            raise ValueError("capacity is for what fills up; report the amount used, and not the amount free")
         if self.transform == "power" and not (self.power or 0) > 0:
             raise ValueError("transform: power needs a power above 0, such as power: 0.5")
         if self.transform == "yeo_johnson" and self.power is None:
@@ -90,25 +99,19 @@ class Detection(Struct, frozen=True):
         feature = self._overridden(CATALOGUE.get(base) or Feature(base, title=base))
         if not labels:
             return feature
-        title = name if feature.title == base else f"{feature.title} ({_device(labels)})"
+        title = name if feature.title == base else f"{feature.title} ({device_title(labels)})"
         return self._overridden(structs.replace(feature, name=name, title=title, ratio=None))
 
     def _overridden(self, feature: Feature) -> Feature:
         for overrides in self.features:
             if feature.name in overrides:
-                feature = structs.replace(feature, **overrides[feature.name].given())
+                given = overrides[feature.name].given()
+                if given.keys() & {"limit", "critical_limit"}:  # a user's limit means what it says
+                    given.setdefault("tolerant", False)
+                feature = structs.replace(feature, **given)
         return feature
 
     def ratios(self) -> dict[str, Ratio]:
         """The enabled features that can be derived from others."""
         named = map(self.feature, itertools.chain(CATALOGUE, *self.features))
         return {feature.name: feature.ratio for feature in named if feature.ratio and feature.enabled}
-
-
-def _device(labels: dict[str, str]) -> str:
-    """A bare number says nothing without its label.
-
-    >>> _device({"device": "sdf"}), _device({"gpu": "3"})
-    ('sdf', 'gpu 3')
-    """
-    return ", ".join(f"{label} {value}" if value.isdigit() else value for label, value in labels.items())

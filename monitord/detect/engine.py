@@ -112,6 +112,7 @@ class Engine:
         if len(slots := self._slots(names)):
             self._fleet.adaptive.accept(slots, now)
             self._fleet.classic.accept(slots)
+            self._fleet.findings.accept(slots)
             self._incidents.close(slots, "accepted", now)
             self._update_status(now)
 
@@ -227,12 +228,12 @@ class Engine:
 
     def _judge(self, block: Block, scores: Scores, alerting: bool) -> Results:
         rows, slots, seen = self.hosts.rows, block.slots, block.in_service
-        flagging = scores if alerting else scores._replace(score=scores.score * np.nan)
+        raised = self._fleet.findings.step(block, scores)
+        flagging = raised if alerting else raised._replace(score=raised.score * np.nan)
         alert, critical, incident = self._incidents.record(block, flagging, self._fleet.adaptive.peer_slots)
         note_scores(rows, block, scores)
-        leading = (
-            np.where(scores.leading >= 0, self.series.name[scores.leading], -1) if self.series.size else scores.leading
-        )
+        ids = np.where(alert, raised.leading, scores.leading)
+        leading = np.where(ids >= 0, self.series.name[ids], -1) if self.series.size else ids
         numbers = scores.log_p, scores.log_epsilon, scores.score
         return Results(
             block.times, slots, seen, *numbers, alert, critical, leading, incident, block.series, block.values
@@ -259,6 +260,7 @@ class Engine:
             )
         ):
             slots = slots[now - hosts.last_heard[slots] < groups.setting("silent_after")[slots]]
+            slots = slots[hosts.limited[slots] == 0]
             slots = slots[hosts.maintenance_until[slots] <= now]
             self._fleet.classic.accept(slots)
             self._incidents.close(slots, "absorbed", now)

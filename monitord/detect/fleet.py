@@ -10,6 +10,7 @@ from monitord.config.root import Config
 from monitord.detect.alerting import lifecycle
 from monitord.detect.alerting.incidents import Incidents
 from monitord.detect.arrays import Ints, State, split_by
+from monitord.detect.limits.findings import Findings
 from monitord.detect.models.adaptive.model import AdaptiveModel
 from monitord.detect.models.adaptive.tuning import Tuning
 from monitord.detect.models.classic.model import ClassicModel
@@ -34,9 +35,10 @@ class Fleet:
         self.incidents = Incidents(self.hosts, self.groups, self.series)
         self.adaptive = AdaptiveModel(self.hosts, self.groups, self.series, tuning)
         self.classic = ClassicModel(self.hosts, self.groups, self.series)
+        self.findings = Findings(self.hosts, self.series)
         self.maintenance: Sequence[Maintenance] = ()
-        self._by_series = self.adaptive.by_series, self.classic.by_series
-        self._by_host = self.adaptive.by_host, self.classic.by_host, self.incidents.flags
+        self._by_series = self.adaptive.by_series, self.classic.by_series, self.findings.by_series
+        self._by_host = self.adaptive.by_host, self.classic.by_host, self.findings.by_host, self.incidents.flags
         self._ratios, self._rules = _ratios(config), config.hosts
         self._settings: dict[int, HostSettings] = {}  # by slot, for the hosts that rules give a sensitivity
 
@@ -117,6 +119,8 @@ class Fleet:
                 by_slot[self.series.slot[own]] = own
                 age, their_age = (fleet.adaptive.by_series.rows["age"] for fleet in (self, other))
                 longer = whole & (their_age[ids[places]] > age[by_slot[slots]])
+                first, their_first = (fleet.findings.by_series.rows["first_at"] for fleet in (self, other))
+                longer |= whole & (their_first[ids[places]] < first[by_slot[slots]])
                 taken = (by_slot[slots] >= 0) & (longer | (split_series(name)[0] in features))
                 _copy(self._by_series, by_slot[slots[taken]], other._by_series, ids[places[taken]])
         older = other.hosts.rows["observed"][theirs] > self.hosts.rows["observed"][ours]
@@ -135,6 +139,7 @@ class Fleet:
             "flags": self.incidents.flags.state(),
             "adaptive": self.adaptive.state(),
             "classic": self.classic.state(),
+            "findings": self.findings.state(),
         }
 
     def restore(self, state: State, config: Config) -> None:
@@ -143,6 +148,8 @@ class Fleet:
         redefined = self.series.load(state["series"])
         self.adaptive.restore(state["adaptive"])
         self.classic.restore(state["classic"])
+        if "findings" in state:  # a migrated snapshot has none
+            self.findings.restore(state["findings"])
         self._grow()
         for slot in np.flatnonzero(self.hosts.status.astype(bool) & ~self.adaptive.described).tolist():
             self.adaptive.describe(slot, ())

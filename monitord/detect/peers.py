@@ -1,4 +1,4 @@
-"""Finds each host's peers within its group: by behaviour, or by name and labels while it has no past.
+"""Finds each host's peers within its group: by behaviour, or by name, labels and size while it has no past.
 
 A host is compared with a bounded number of candidates: those next to it by name and labels, those next to it by size of
 load, its peers, and theirs. In a small group that is everyone.
@@ -15,6 +15,7 @@ import numpy as np
 from monitord.detect.arrays import Floats, Ints
 from monitord.detect.compiled import Record, compiled, kernel, single
 from monitord.detect.state.table import Columns, Rows
+from monitord.features import SIZES
 
 NONE, BY_NAME, BY_BEHAVIOUR = range(3)
 FEWEST, MOST = 3, 12
@@ -33,6 +34,7 @@ PEERS: Columns = {
         (np.uint32, (_TRAITS,)),
         0,
     ),  # hashes of its name's first word, of its name without numbers, and of labels
+    "size": ((np.int8, (len(SIZES),)), 0),  # see `size_class`; 0 is unknown
     "name": (np.uint32, 0),  # a hash, which breaks ties alike on every shard and replica
 }
 
@@ -55,6 +57,15 @@ def traits_of(host: str, labels: Iterable[tuple[str, str]]) -> list[int]:
     words = [word for word in re.split(r"[\W_]+", re.sub(r"\d\w*", "-", host)) if word] or [""]
     texts = [words[0], "-".join(words) + "/", *sorted(f"{name}={value}" for name, value in labels)][:_TRAITS]
     return [zlib.crc32(text.encode(errors="replace")) | 1 for text in texts] + [0] * (_TRAITS - len(texts))
+
+
+def size_class(amounts: Floats) -> Ints:
+    """In steps of √2, since machines of one kind differ a little in the memory that their kernels keep.
+
+    >>> size_class(np.array([15.4e9, 16.7e9, 33e9, np.nan])).tolist()
+    [69, 69, 71, 0]
+    """
+    return np.asarray(np.nan_to_num(1 + np.round(2 * np.log2(np.clip(amounts, 1, 2.0**60)))), np.int8)
 
 
 def by_name(peers: Rows, groups: Ints, candidates: Ints, slots: Ints) -> None:
@@ -85,10 +96,9 @@ def forget(peers: Rows, gone: Ints) -> None:
 
 
 def _name_order(peers: Rows, groups: Ints, candidates: Ints) -> Ints:
-    traits = peers["traits"][candidates]
-    return candidates[
-        np.lexsort((peers["name"][candidates], traits[:, 2], traits[:, 1], traits[:, 0], groups[candidates]))
-    ]
+    traits, sizes = peers["traits"][candidates], peers["size"][candidates]
+    keys = peers["name"][candidates], traits[:, 2], *sizes.T, traits[:, 1], traits[:, 0], groups[candidates]
+    return candidates[np.lexsort(keys)]
 
 
 def _ranks(order: Ints, size: int) -> Ints:
@@ -129,6 +139,9 @@ def _search_by_name(peers: Rows, groups: Ints, order: Ints, ranks: Ints, slots: 
                     total += own != 0
                     for theirs in peers[order[place]].traits:
                         common += own != 0 and own == theirs
+                for index, own in enumerate(found.size):
+                    total += own != 0
+                    common += own != 0 and own == peers[order[place]].size[index]
                 _offer(found, order[place], single((common + 1) / (total + 1)))
         _keep(found, found.likeness[FEWEST - 1], BY_NAME)
         # Hosts that share a first word which this one lacks are another role.

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from monitord.detect.arrays import Bools, Floats, Ints
-from monitord.features import Feature
+from monitord.features import Feature, Finding
 
 Ending = Literal["recovered", "absorbed", "accepted", "maintenance", "forgotten"]
 EventKind = Literal["alert", "critical", "folded", "silent", "removed"] | Ending
@@ -56,12 +56,13 @@ class Reason(NamedTuple):
     """One series of one host, in its own unit."""
 
     feature: Feature  # its name may be NAME{label="value"}
-    share: float  # of the host's score, from 0 to 1
+    share: float  # of the host's score, from 0 to 1; series with a finding take part of it
     value: float
     usual: float
     low: float
     high: float
     peers: float  # their typical value now
+    finding: Finding | None = None
 
 
 class Expected(NamedTuple):

@@ -87,7 +87,7 @@ class Tally:
                 float(rows.times[stop - 1] + self.interval),
                 float(np.nan_to_num(rows.score[first:stop]).max()),
                 bool(rows.critical[first:stop].any()),
-                int(np.bincount(rows.leading[first:stop], rows.score[first:stop] >= 1).argmax()),
+                int(np.bincount(rows.leading[first:stop], (rows.score[first:stop] >= 1) + 1e-9).argmax()),
             )
             for first, stop in zip(starts, [*starts[1:], len(rows.times)], strict=False)
         ]

@@ -19,6 +19,7 @@ class Block(NamedTuple):
     gap: Floats  # [T, H], the time since its previous sample
     in_service: Bools  # [T, H], whether it has a sample and is not in maintenance
     booting: Bools  # [T, H]
+    rebooted: Bools  # [T, H], whether its boot time has just moved on
 
 
 class Scores(NamedTuple):

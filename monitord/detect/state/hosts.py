@@ -14,6 +14,7 @@ _COLUMNS: Columns = {
     "shared": (np.bool_, False),  # whether its model says that its peers have changed in the same way
     "scored": (np.bool_, False),  # ever
     "judged": (np.bool_, False),  # in its latest interval
+    "limited": (np.int8, 0),  # its worst finding apart from the score: 1 is a ticket and 2 a page
     "group_number": (np.int32, -1),
     "incident": (np.int64, 0),
     "log_p": (np.float64, np.nan),
@@ -33,6 +34,7 @@ _COLUMNS: Columns = {
     "pace": (np.float64, np.inf),  # the seconds between its last two samples
     "broke_at": (np.float64, -np.inf),  # the latest break in its samples
     "booting_until": (np.float64, -np.inf),
+    "boot_time": (np.float64, np.nan),  # as it last reported
 }
 
 
@@ -43,6 +45,7 @@ class Hosts(Viewed):
     alert: Bools
     critical: Bools
     folded: Bools
+    limited: Ints
     group_number: Ints
     incident: Ints
     log_p: Floats

@@ -12,9 +12,11 @@ from monitord.detect.state.hosts import Hosts
 from monitord.detect.state.series import Series
 from monitord.detect.state.table import Rows
 from monitord.durations import MINUTE
+from monitord.features import BOOT_TIME
 
 LONGEST_SPAN = 150.0  # a host that reports less often than the interval still counts for the seconds in between
-BOOT_TIME = 5 * MINUTE  # after a break in its samples, a host is not judged for this long
+_AFTER_BOOT, _AFTER_BREAK = 10 * MINUTE, 5 * MINUTE  # for which a host is not judged; a break may have been a boot
+_CLOCK_ERROR = 15 * MINUTE
 _SHORTEST_BREAK = 45.0
 _FLAPPING = 30 * MINUTE  # a host that keeps dropping out is not rebooting, and must not go unjudged for ever
 
@@ -101,9 +103,9 @@ class Inbox:
             steps = np.searchsorted(ticks, own_ticks)
             _average(series.starts, series.keys, offsets, owners, steps, keys, columns, own_values, values, counts)
         seconds, gap = np.zeros((2, len(ticks), len(slots)))
-        in_service, booting = np.zeros((2, len(ticks), len(slots)), np.bool_)
-        block = Block(ticks * float(interval), slots, starts, ids, values, seconds, gap, in_service, booting)
-        _clock(self._hosts.rows, series.rows, block, float(interval))
+        flags = np.zeros((3, len(ticks), len(slots)), np.bool_)
+        block = Block(ticks * float(interval), slots, starts, ids, values, seconds, gap, *flags)
+        _clock(self._hosts.rows, series.rows, block, float(interval), series.find(BOOT_TIME))
         return block
 
 
@@ -135,23 +137,29 @@ def _average(
 
 
 @kernel
-def _clock(hosts: Rows, series: Rows, block: Block, interval: float) -> None:
+def _clock(hosts: Rows, series: Rows, block: Block, interval: float, boot_name: int) -> None:
     """Fills in the block's times for each host, and notes each series' latest value."""
     for step in range(len(block.times)):
         now = block.times[step]
         for column in range(len(block.slots)):
-            host, sampled = hosts[block.slots[column]], False
+            host, sampled, boot_time = hosts[block.slots[column]], False, np.nan
             for place in range(block.starts[column], block.starts[column + 1]):
                 if not np.isnan(block.values[step, place]):
                     own, sampled = series[block.series[place]], True
                     own.reported_at = host.observed
+                    if own.name == boot_name:
+                        boot_time = block.values[step, place]
                     if now >= host.sampled_at - LONGEST_SPAN or np.isnan(own.latest):
                         own.latest = block.values[step, place]
             if sampled:
                 gap = block.gap[step, column] = max(now - host.sampled_at, interval)
                 block.seconds[step, column] = gap if gap <= LONGEST_SPAN else interval
                 block.in_service[step, column] = now >= host.maintenance_until
-                block.booting[step, column] = _is_booting(host, now, gap)
+                if np.isnan(boot_time):
+                    _guess_boot(host, now, gap)
+                elif now >= host.sampled_at:
+                    block.rebooted[step, column] = _note_boot(host, now, boot_time, interval)
+                block.booting[step, column] = host.broke_at <= now < host.booting_until
                 host.observed += block.seconds[step, column] * block.in_service[step, column]
                 host.last_heard, host.unwatched = max(host.last_heard, now + interval), 0
                 host.sampled_at, host.pace = max(host.sampled_at, now), gap
@@ -172,9 +180,19 @@ def note_scores(hosts: Rows, block: Block, scores: Scores) -> None:
 
 
 @compiled
-def _is_booting(host: Record, now: float, gap: float) -> bool:
+def _note_boot(host: Record, now: float, boot_time: float, interval: float) -> bool:
+    """A step of its clock moves the boot time too, but not by most of its uptime, nor up to its previous sample."""
+    moved = boot_time - host.boot_time > max(_SHORTEST_BREAK, (host.sampled_at - host.boot_time) / 2)
+    rebooted = moved and boot_time > host.sampled_at - interval - _CLOCK_ERROR
+    host.boot_time = boot_time
+    if rebooted:
+        host.broke_at, host.booting_until = now, min(max(boot_time, now - _AFTER_BREAK), now) + _AFTER_BOOT
+    return bool(rebooted)
+
+
+@compiled
+def _guess_boot(host: Record, now: float, gap: float) -> None:
     if gap >= max(1.5 * host.pace, host.pace + _SHORTEST_BREAK) and gap < np.inf:
         if now - host.broke_at > _FLAPPING:
-            host.booting_until = now + BOOT_TIME
+            host.booting_until = now + _AFTER_BREAK
         host.broke_at = now
-    return bool(host.booting_until - BOOT_TIME <= now < host.booting_until)

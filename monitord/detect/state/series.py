@@ -66,6 +66,10 @@ class Series(Viewed):
     def number(self, name: str) -> int:
         return self._key(name) & (1 << NAME_BITS) - 1
 
+    def find(self, name: str) -> int:
+        """Its number, or -1 if no host has had it."""
+        return self.number(name) if name in self._keys else -1
+
     def per_series(self, ids: Ints, describe: Callable[[Feature], object]) -> np.ndarray:
         """What `describe` says of each one's feature."""
         kinds, places = np.unique(self.rows["kind"][ids], return_inverse=True)

@@ -103,8 +103,9 @@ def fold(database: Connection, key: Key, shared_started: float) -> None:
 
 
 def describe(database: Connection, key: Key, score: float | None, explanation: str) -> None:
-    """An incident keeps the words of its worst moment."""
-    sql = f"UPDATE incidents SET peak_score = ?3, explanation = ?4 WHERE {_IS_OPEN} AND coalesce(peak_score <= ?3, 1)"
+    """An incident keeps the words of its worst moment. Those that come without a score replace them."""
+    changes = "peak_score = coalesce(?3, peak_score), explanation = ?4"
+    sql = f"UPDATE incidents SET {changes} WHERE {_IS_OPEN} AND coalesce(peak_score <= ?3, 1)"
     database.execute(sql, (*key, score, explanation))
 
 

@@ -62,11 +62,13 @@ class Tracker:
         if len(self._peaks) < hosts.size:
             self._peaks = np.pad(self._peaks, (0, hosts.size - len(self._peaks)))
         flagged = np.flatnonzero(hosts.alert)
-        worse = flagged[hosts.score[flagged] > _WORSE * self._peaks[flagged]]
+        levels = np.fmax(hosts.score, 0) + hosts.limited  # a finding needs its words, whatever the score
+        worse = flagged[levels[flagged] > _WORSE * self._peaks[flagged]]
         if len(worse := worse[np.argsort(self._peaks[worse], kind="stable")[:_DESCRIBED_AT_ONCE]]):
-            self._peaks[worse] = hosts.score[worse]
+            self._peaks[worse] = levels[worse]
             for slot, reasons in engine.explain(worse, 3).items():
-                self.queue(queries.describe, Key(hosts.names[slot]), float(hosts.score[slot]), explanation(reasons))
+                score = None if hosts.limited[slot] and not hosts.score[slot] > 1 else float(hosts.score[slot])
+                self.queue(queries.describe, Key(hosts.names[slot]), score, explanation(reasons))
         for host, findings in self._investigator.take_unstored(engine):
             self.queue(queries.attach, Key(host), findings)
         for shared in open_shared:

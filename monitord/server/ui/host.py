@@ -72,7 +72,14 @@ def _readings(engine: Engine, slot: int) -> list[Reading]:
     own = {one.name: Reason(one, 0, value, math.nan, math.nan, math.nan, math.nan) for one, value in numbers}
     explained = {one.feature.name: one for one in engine.explain(np.array([slot]))[slot] if one.feature.name in own}
     return [
-        Reading(one.feature.name, one.feature.title, one.feature.unit, *one[1:], one.feature.modelled)
+        Reading(
+            one.feature.name,
+            one.feature.title,
+            one.feature.unit,
+            *one[1:-1],
+            one.feature.modelled,
+            one.finding and one.finding._asdict(),
+        )
         for one in (*explained.values(), *(own[name] for name in own if name not in explained))
         if one.feature.enabled and not (math.isnan(one.value) and math.isnan(one.usual))
     ]

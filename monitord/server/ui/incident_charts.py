@@ -75,5 +75,9 @@ class IncidentCharts:
         slots = np.array([engine.hosts.slots[alert.host] for alert in alerts], np.intp)
         for slot, reasons in engine.explain(slots, 3).items() if alerts else ():
             alert = self._open[engine.hosts.names[slot]]
-            count = int(engine.hosts.score[slot] >= 1) if alert.names else len(describe_leading(reasons))
+            count = (
+                int(engine.hosts.score[slot] >= 1 or engine.hosts.limited[slot] > 0)
+                if alert.names
+                else len(describe_leading(reasons))
+            )
             alert.names += [one.feature.name for one in reasons[:count] if one.feature.name not in alert.names]

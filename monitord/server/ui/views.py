@@ -22,6 +22,7 @@ class Reading(Struct):
     high: float
     peers: float
     modelled: bool  # if not, it has no band and no share
+    finding: dict[str, object] | None  # the fields of a `Finding`
 
 
 class Host(Struct):
@@ -30,6 +31,7 @@ class Host(Struct):
     state: str
     anomalous: bool  # stays true when a sick host falls silent
     critical: bool
+    limited: bool  # a limit, a forecast, a vanished device or its reboots flag it, whatever its score
     recovering: bool  # its score is low enough to clear the alert, but has not been so for long enough
     score: float
     log_p: float

@@ -22,7 +22,7 @@ from monitord.detect.state.table import Table
 from monitord.detect.transforms import backward, forward, smallest_step
 from monitord.detect.views import Peer, Peers
 from monitord.durations import DAY, HOUR, MINUTE
-from monitord.features import Feature, Harm
+from monitord.features import SIZES, Feature, Harm
 
 _NEW_FOR = 2 * MINUTE  # a host's peers may still be arriving, so it keeps looking for them by name
 _FEWEST_SEARCHES = 64  # in a group and hour; a large group takes a day over all its hosts
@@ -167,7 +167,10 @@ class AdaptiveModel:
 
     def _find_peers_by_name(self, slots: Ints, now: float) -> None:
         if len(slots):
-            groups = self._hosts.group_number
+            groups, series, ids = self._hosts.group_number, self._series, self._series.of_all(slots)
+            for index, name in enumerate(SIZES):
+                own = ids[series.name[ids] == series.find(name)]
+                self.by_host.rows["peers"]["size"][series.slot[own], index] = search.size_class(series.latest[own])
             known = self._hosts.first_seen < now + self._groups.by_number[groups[slots[0]]].settings.interval
             candidates = np.flatnonzero(known & np.isin(groups, groups[slots]))
             search.by_name(self.by_host.rows["peers"], groups.astype(np.int64), candidates, slots[known[slots]])
