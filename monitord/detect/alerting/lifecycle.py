@@ -11,6 +11,9 @@ from monitord.detect.arrays import Bools, Ints
 from monitord.detect.state.groups import Groups
 from monitord.detect.state.hosts import Hosts
 from monitord.detect.views import Maintenance, Status
+from monitord.durations import HOUR
+
+_SLOWER_BOOT = 1.5
 
 
 def cover(hosts: Hosts, windows: Sequence[Maintenance], slots: Ints) -> None:
@@ -66,7 +69,10 @@ def update_status(hosts: Hosts, groups: Groups, now: float, may_fall_silent: boo
     stale = ~rows["judged"] | (rows["last_heard"] > rows["last_seen"] + limit)  # or only a backlog arrives
     status = np.where(rows["scored"], np.where(stale, Status.SETTLING, Status.NORMAL), Status.LEARNING)
     status[rows["alert"]] = Status.ANOMALOUS
-    status[_unheard(hosts, now, limit) & (was_silent | may_fall_silent)] = Status.SILENT
+    unheard = _unheard(hosts, now, limit)
+    if may_fall_silent and (unheard & ~was_silent).any():
+        unheard &= was_silent | _unheard(hosts, now, _reboot_times(hosts, groups, now))
+    status[unheard & (was_silent | may_fall_silent)] = Status.SILENT
     status[rows["maintenance_until"] > now] = Status.MAINTENANCE
     unheard = now - np.maximum(rows["last_heard"], rows["first_seen"]) >= limit
     status[(status == Status.MAINTENANCE) & was_silent & unheard & (rows["closing_until"] <= now)] = Status.SILENT
@@ -81,6 +87,16 @@ def _forget_after(hosts: Hosts, groups: Groups) -> np.ndarray:
         return limits
     own = groups.setting("silent_after"), groups.setting("forget_series_after")
     return np.select([ephemeral == 1, ephemeral == 0], own, limits)
+
+
+def _reboot_times(hosts: Hosts, groups: Groups, now: float) -> np.ndarray:
+    """A scraped host cannot say that it reboots. So it may stay away as it did last time, or as others just have."""
+    rows, longest = hosts.rows, np.zeros(groups.table.size)
+    downtime = rows["downtime"] * (rows["downtime"] <= groups.setting("reboot_grace"))
+    recent = now - rows["rebooted_at"] <= HOUR
+    np.maximum.at(longest, hosts.group_number[recent], downtime[recent])
+    expected = _SLOWER_BOOT * np.maximum(downtime, longest[hosts.group_number])
+    return np.asarray(np.minimum(expected, groups.setting("reboot_grace")))
 
 
 def _unheard(hosts: Hosts, now: float, limit: np.ndarray) -> Bools:

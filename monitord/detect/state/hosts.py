@@ -34,6 +34,8 @@ _COLUMNS: Columns = {
     "pace": (np.float64, np.inf),  # the seconds between its last two samples
     "broke_at": (np.float64, -np.inf),  # the latest break in its samples
     "booting_until": (np.float64, -np.inf),
+    "rebooted_at": (np.float64, -np.inf),
+    "downtime": (np.float64, 0),  # the break in its samples at that reboot
     "boot_time": (np.float64, np.nan),  # as it last reported
 }
 

@@ -186,6 +186,7 @@ def _note_boot(host: Record, now: float, boot_time: float, interval: float) -> b
     rebooted = moved and boot_time > host.sampled_at - interval - _CLOCK_ERROR
     host.boot_time = boot_time
     if rebooted:
+        host.rebooted_at, host.downtime = now, now - host.sampled_at
         host.broke_at, host.booting_until = now, min(max(boot_time, now - _AFTER_BREAK), now) + _AFTER_BOOT
     return bool(rebooted)
 

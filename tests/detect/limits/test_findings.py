@@ -11,7 +11,7 @@ from monitord.detect.engine import Engine
 from monitord.detect.views import Status
 from monitord.durations import DAY, HOUR, MINUTE
 from monitord.units import explanation
-from tests.detect.driving import MODELS, assert_same, clone, edited, feed, joined, reasons, status, table
+from tests.detect.driving import MODELS, advance, assert_same, clone, edited, feed, joined, reasons, status, table
 
 VAR, READ_ONLY = 'filesystem_used_ratio{mountpoint="/var"}', 'filesystem_read_only{mountpoint="/var"}'
 BOOT, LINK = "boot_time_seconds", 'network_link_down{device="eth1"}'
@@ -207,6 +207,15 @@ def test_a_break_without_a_boot_is_judged_at_once():
     whole = samples(9, {BOOT: booted_at()})
     story = feed(engine_with(), edited(whole, abs(whole.times - MONDAY - 6 * HOUR) > 2 * MINUTE))
     assert not np.isnan(story.between(MONDAY + 5 * HOUR).score).any()
+
+
+def test_a_host_may_stay_away_for_as_long_as_its_last_reboot_took():
+    engine, whole = engine_with(), samples(4, {BOOT: booted_at(2.08)})
+    feed(engine, edited(whole, (whole.times < MONDAY + 2 * HOUR) | (whole.times >= MONDAY + 2.1 * HOUR)))
+    advance(engine, MONDAY + 4 * HOUR + 8 * MINUTE)
+    assert status(engine, "host-0") != Status.SILENT
+    advance(engine, MONDAY + 4 * HOUR + 12 * MINUTE)
+    assert status(engine, "host-0") == Status.SILENT
 
 
 def test_a_host_that_reboots_every_35_minutes_is_flagged_until_it_stays_up():
