@@ -23,7 +23,7 @@ class StagedEngine:
         self._engine.add(Samples(list(groups), list(groups.values()), _FEATURES, np.arange(count), times, values))
         list(self._engine.advance(NOW))
         real = self._engine.hosts
-        fixed = ("names", "groups", "slots", "version", "size", "group_number", "maintenance_until")
+        fixed = ("names", "groups", "slots", "version", "size", "group_number", "maintenance_until", "limited")
         self.hosts = SimpleNamespace(
             **{name: getattr(real, name) for name in fixed},
             **{name: getattr(real, name).copy() for name in _COLUMNS.split()},
