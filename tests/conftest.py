@@ -1,4 +1,6 @@
 import fcntl
+import os
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -35,6 +37,18 @@ def pytest_runtest_makereport():
         for live in Stack.live:
             report.sections += [(f"log of {child.folder.name}", child.log[-LOG_TAIL:]) for child in live.processes]
     return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _compiled_engine(request, tmp_path_factory):
+    """Fills numba's cache first, so that no test waits for the compiler. Of parallel workers, the first does it."""
+    from monitord.detect.engine import Engine
+
+    os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))  # for tests that give a program another home
+    own = tmp_path_factory.getbasetemp()
+    with ((own.parent if hasattr(request.config, "workerinput") else own) / "compile.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        Engine.compile()
 
 
 @pytest.fixture(autouse=True)

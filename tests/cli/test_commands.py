@@ -95,9 +95,9 @@ def test_a_shared_incident_is_one_and_is_accepted_as_one(site):
 
 
 def test_actions_reach_every_replica_and_say_which_failed(stack):
-    replicas = stack.server(SETTINGS, wait=False), stack.server(SETTINGS)
+    replicas = stack.server(wait=False, fast=True), stack.server(fast=True)
     eventually(lambda: replicas[0].request("/-/ready").status == 200)
-    with Site(*replicas) as site:
+    with Site(*replicas, warm=True) as site:
         site.fall_sick("db-3")
         assert site.run("verdict", site.host("db-3")["incident"], "real").returncode == 0
         assert [site.incidents(daemon=daemon)[0]["verdict"] for daemon in replicas] == ["real", "real"]

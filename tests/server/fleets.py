@@ -7,22 +7,33 @@ import time
 from contextlib import suppress
 from http.client import HTTPException
 
-from tests.support.client import report
+from tests.support.client import backlog, report
 from tests.support.waiting import eventually
 
-FAST = {"interval": "200ms", "detection": {"model": "gaussian"}}
+BRISK = {"interval": "200ms"}  # on the real clock, for stories in which no host falls sick
 PEERS = [f"web-{number}" for number in range(20)]
 
 
 class Peers(threading.Thread):
-    """Twenty like hosts that keep reporting. Add a name to `sick` or to `silent` to change the story."""
+    """Twenty like hosts that post their past, and then keep reporting.
+
+    Add a name to `sick` or to `silent` to change the story. Only a daemon on the fast clock soon flags a sick one.
+    """
 
     def __init__(self, stack, daemon):
         super().__init__(daemon=True)
         self.server, self.sick, self.silent, self.statuses = daemon, set(), set(), []
         self._done, self._random = threading.Event(), random.Random(0)
+        past = [backlog(host, lambda: self._features(None), group="web") for host in PEERS]
+        assert daemon.post(past).status == 204
+        self._backlog = sum(len(one["samples"]) for one in past)
         stack.callback(self.stop)
         self.start()
+
+    @property
+    def samples(self):
+        """How many they have posted, if none has been silent."""
+        return self._backlog + len(self.statuses) * len(PEERS)
 
     def run(self):
         while not self._done.wait(0.1):

@@ -11,7 +11,7 @@ import pytest
 from tests.support.client import report
 from tests.support.credentials import make_key, make_token
 from tests.support.processes import run_monitord
-from tests.support.site import SETTINGS, Site
+from tests.support.site import Site
 
 
 def restored(stack, archive, config=None):
@@ -22,8 +22,8 @@ def restored(stack, archive, config=None):
 
 
 def test_a_restored_backup_has_all_that_the_daemon_had(stack, tmp_path):
-    config = SETTINGS | {"operations": {"record_samples": True}}
-    with Site(stack.server(config)) as site:
+    config = {"operations": {"record_samples": True}}
+    with Site(stack.server(config, fast=True), warm=True) as site:
         site.fall_sick("db-1", "db-2")
         site.recover("db-1")
         assert site.post("verdict", incident="db-1", verdict="real", note="a cable").status == 200

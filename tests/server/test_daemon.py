@@ -6,14 +6,14 @@ import socket
 import subprocess
 import time
 
-from tests.server.fleets import FAST, PEERS, Peers, flagged, numbered, silent, wait_for_intervals
+from tests.server.fleets import BRISK, Peers, flagged, numbered, silent, wait_for_intervals
 from tests.support.client import report
 from tests.support.machine import free_port, program
 from tests.support.processes import MONITORD, Daemon, run_monitord
 from tests.support.stack import write_yaml
 from tests.support.waiting import eventually
 
-IMPATIENT = FAST | {"detection": FAST["detection"] | {"silent_after": "1s"}}
+IMPATIENT = BRISK | {"detection": {"silent_after": "1s"}}
 
 
 def test_with_no_settings_it_shows_this_machine(stack, tmp_path):
@@ -30,7 +30,7 @@ def test_with_no_settings_it_shows_this_machine(stack, tmp_path):
 
 
 def test_the_sick_host_alone_is_flagged_and_explained_and_then_recovers(stack):
-    daemon = stack.server(FAST)
+    daemon = stack.server(fast=True)
     peers = Peers(stack, daemon)
     peers.sicken("web-7")
     metrics = daemon.metrics()
@@ -48,11 +48,11 @@ def test_the_sick_host_alone_is_flagged_and_explained_and_then_recovers(stack):
 
 
 def test_a_backlog_raises_no_alert(stack):
-    daemon = stack.server(FAST)
+    daemon = stack.server(fast=True)
     Peers(stack, daemon).wait_until_learnt()
     wild = {"cpu_busy_ratio": 1.0, "network_receive_bytes_per_second": 0}
-    samples = [{"timestamp": step / 5, "features": wild} for step in range(500)]
-    assert daemon.post({"host": "web-3", "group": "web", "sent_at": 200, "samples": samples}).status == 204
+    samples = [{"timestamp": step * 10, "features": wild} for step in range(500)]
+    assert daemon.post({"host": "web-3", "group": "web", "sent_at": 10_000, "samples": samples}).status == 204
     wait_for_intervals(daemon, 5)
     assert not flagged(daemon)
     assert not any(daemon.metrics().by("outcome", "monitord_incidents_ended_total").values())
@@ -69,7 +69,7 @@ def test_a_goodbye_earns_a_grace_that_ends_with_the_hosts_return(stack):
 
 
 def test_two_agents_under_one_name_are_reported(stack):
-    daemon = stack.server(FAST)
+    daemon = stack.server(BRISK)
     agents = [stack.agent(daemon.url, "--host", "clone", "--interval", "500ms") for _ in range(2)]
     eventually(lambda: daemon.metrics().value("monitord_host_duplicate_agents", host="clone") == 1)
     agents[0].stop()
@@ -84,11 +84,11 @@ def test_reloads_under_load_lose_nothing_and_a_bad_file_changes_nothing(stack):
         eventually(lambda: daemon.log.count("reload") > count)
         return daemon.metrics().value("monitord_config_last_reload_successful")
 
-    daemon = stack.server(FAST)
+    daemon = stack.server(fast=True)
     peers = Peers(stack, daemon)
     peers.sicken("web-7")
     for team in ("a", "b", "c"):
-        assert reload(FAST | {"interval": "300ms", "hosts": {"rules": [{"match": "web-*", "labels": {"team": team}}]}})
+        assert reload({"interval": "15s", "hosts": {"rules": [{"match": "web-*", "labels": {"team": team}}]}})
     assert not reload("intervall: 1s")
     assert not reload({"server": {"external_url": "http://localhost/prefix"}})
     assert "needs a restart" in daemon.log
@@ -96,9 +96,9 @@ def test_reloads_under_load_lose_nothing_and_a_bad_file_changes_nothing(stack):
     peers.stop()
     metrics = daemon.metrics()
     assert metrics.value("monitord_host_anomalous", host="web-7", team="c") == 1
-    assert metrics.value("monitord_interval_seconds") == 0.3
+    assert metrics.value("monitord_interval_seconds") == 15
     assert set(peers.statuses) == {204}
-    assert metrics.value("monitord_samples_total") == len(peers.statuses) * len(PEERS)
+    assert metrics.value("monitord_samples_total") == peers.samples
 
 
 def test_a_restart_keeps_labels_and_knows_repeats(stack):

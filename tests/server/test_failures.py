@@ -4,7 +4,6 @@ import os
 import random
 import signal
 import socket
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,35 +11,30 @@ import psutil
 import pytest
 
 from monitord.server.storage import snapshot
-from tests.server.fleets import FAST, PEERS, Peers, flagged, numbered, silent, wait_for_intervals
+from tests.server.fleets import BRISK, PEERS, Peers, flagged, numbered, silent, wait_for_intervals
 from tests.support.client import report
 from tests.support.waiting import eventually
 
 THOROUGH = bool(os.environ.get("MONITORD_THOROUGH"))
-SAVING = FAST | {"server": {"snapshot_interval": "200ms"}}
-IMPATIENT = SAVING | {"detection": FAST["detection"] | {"silent_after": "3s"}}
+SAVING = {"server": {"snapshot_interval": "200ms"}}
 
 WITH_SHIFTED_CLOCK = """
-import pathlib, sys, time
-from monitord.cli import main
-real = time.time
-time.time = lambda: real() + float(pathlib.Path("shift").read_text())
-sys.exit(main())
+import pathlib
+fast_time = time.time
+time.time = lambda: fast_time() + float(pathlib.Path("shift").read_text())
 """
 WITH_HANGING_SYNC = """
-import os, sys, time
-from monitord.cli import main
+import os
 def sync(descriptor):
     while not os.path.exists("synced"):
         time.sleep(0.1)
 os.fsync = sync
-sys.exit(main())
 """
 
 
 def start_under(script, daemon):
     daemon.kill()
-    daemon.command[:3] = [sys.executable, "-c", script]
+    daemon.command[2] = daemon.command[2].replace("sys.exit(main())", script + "sys.exit(main())")
     return daemon.start()
 
 
@@ -63,7 +57,7 @@ def ever_silent(daemon, seconds):
 
 @pytest.mark.timeout(1800)
 def test_kill_9_at_any_moment_keeps_alerts_and_all_that_was_saved(stack):
-    daemon = stack.server(FAST | {"server": {"snapshot_interval": "50ms"}})
+    daemon = stack.server({"server": {"snapshot_interval": "50ms"}}, fast=True)
     daemon.post([report(f"ballast-{number}", {"x": 1}) for number in range(3000)])
     Peers(stack, daemon).sicken("web-7")
     chance, draft, cut_short = random.Random(0), daemon.state_dir / "snapshot.tmp", 0
@@ -83,7 +77,7 @@ def test_kill_9_at_any_moment_keeps_alerts_and_all_that_was_saved(stack):
 
 
 def test_an_alert_newer_than_the_last_snapshot_stays_open_and_a_closed_one_closed(stack):
-    daemon = stack.server(FAST)
+    daemon = stack.server(fast=True)
     peers = Peers(stack, daemon)
     peers.sicken("web-1")
     assert daemon.stop() == 0
@@ -98,7 +92,7 @@ def test_an_alert_newer_than_the_last_snapshot_stays_open_and_a_closed_one_close
 
 
 def test_a_truncated_snapshot_gives_way_to_the_previous_and_a_newer_one_stops_the_start(stack):
-    daemon = stack.server(SAVING)
+    daemon = stack.server(SAVING, fast=True)
     daemon.post(report("web-1", {"x": 1}))
     wait_for_snapshots(daemon, 2)
     daemon.stop()
@@ -116,7 +110,7 @@ def test_a_truncated_snapshot_gives_way_to_the_previous_and_a_newer_one_stops_th
 
 
 def test_on_a_disk_that_takes_no_more_it_keeps_scoring_and_its_last_snapshot(stack):
-    daemon = stack.server(SAVING)
+    daemon = stack.server(SAVING, fast=True)
     peers, process = Peers(stack, daemon), psutil.Process(daemon.pid)
     wait_for_snapshots(daemon, 2)
     unlimited = process.rlimit(psutil.RLIMIT_FSIZE)
@@ -130,7 +124,7 @@ def test_on_a_disk_that_takes_no_more_it_keeps_scoring_and_its_last_snapshot(sta
 
 
 def test_on_a_disk_that_stops_answering_it_keeps_scoring_and_saves_again_afterwards(stack):
-    daemon = stack.server(SAVING)
+    daemon = stack.server(SAVING, fast=True)
     peers, draft = Peers(stack, daemon), daemon.state_dir / "snapshot.tmp"
     wait_for_snapshots(daemon, 2)
     eventually(lambda: not draft.exists() and os.mkfifo(draft) is None)  # opening it blocks until there is a reader
@@ -144,7 +138,7 @@ def test_on_a_disk_that_stops_answering_it_keeps_scoring_and_saves_again_afterwa
 
 
 def test_a_sync_that_hangs_shows_in_the_metrics(stack):
-    daemon = start_under(WITH_HANGING_SYNC, stack.server(SAVING, wait=False))
+    daemon = start_under(WITH_HANGING_SYNC, stack.server(SAVING, wait=False, fast=True))
     Peers(stack, daemon).sicken("web-7")
     eventually(lambda: daemon.metrics().value("monitord_snapshot_last_successful") == 0)
     (daemon.folder / "synced").touch()
@@ -159,7 +153,7 @@ def test_stopping_during_a_warm_start_is_clean(stack):
 
 
 def test_on_a_read_only_folder_it_starts_and_scores_and_says_so(stack):
-    daemon = stack.server(SAVING)
+    daemon = stack.server(SAVING, fast=True)
     peers = Peers(stack, daemon)
     peers.wait_until_learnt()
     daemon.stop()
@@ -175,7 +169,7 @@ def test_on_a_read_only_folder_it_starts_and_scores_and_says_so(stack):
 
 
 def test_a_pause_or_a_long_stop_silences_only_the_host_that_is_gone(stack):
-    daemon = stack.server(IMPATIENT)
+    daemon = stack.server(SAVING, fast=True)
     peers = Peers(stack, daemon)
     peers.wait_until_learnt()
     for halt, go_on in (
@@ -199,7 +193,7 @@ def test_steps_of_the_daemons_clock_neither_stop_scoring_nor_silence_hosts(stack
         (daemon.folder / "shift.new").write_text(str(seconds))
         (daemon.folder / "shift.new").replace(daemon.folder / "shift")
 
-    daemon = stack.server(IMPATIENT, wait=False)
+    daemon = stack.server(SAVING, wait=False, fast=True)
     shift(0)
     peers = Peers(stack, start_under(WITH_SHIFTED_CLOCK, daemon))
     peers.wait_until_learnt()
@@ -212,7 +206,7 @@ def test_steps_of_the_daemons_clock_neither_stop_scoring_nor_silence_hosts(stack
 
 
 def test_every_backlog_at_once_is_counted_once_and_live_samples_are_never_refused(stack):
-    daemon = stack.server(FAST | {"server": {"limits": {"backlog_values": 5000}}})
+    daemon = stack.server(BRISK | {"server": {"limits": {"backlog_values": 5000}}})
     peers = Peers(stack, daemon)
 
     def deliver(number):
@@ -229,7 +223,7 @@ def test_every_backlog_at_once_is_counted_once_and_live_samples_are_never_refuse
         assert sum(pool.map(deliver, range(10)))
     peers.stop()
     assert set(peers.statuses) == {204}
-    assert daemon.metrics().value("monitord_samples_total") == 3000 + len(peers.statuses) * len(PEERS)
+    assert daemon.metrics().value("monitord_samples_total") == 3000 + peers.samples
 
 
 @pytest.mark.timeout(1800)

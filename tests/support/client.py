@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from monitord.durations import HOUR
 from monitord.wire import SAMPLES_PATH
 
 
@@ -73,6 +74,12 @@ def report(host, features, *, age=0.0, **fields):
     """One host's report of one sample; `fields` are further keys, such as `group`."""
     now = time.time()
     return {"host": host, "sent_at": now, "samples": [{"timestamp": now - age, "features": features}], **fields}
+
+
+def backlog(host, features, span=2 * HOUR, **fields):
+    """A report of the last `span` seconds, which warms the default model. `features()` gives each sample's."""
+    samples = [{"timestamp": moment, "features": features()} for moment in range(0, int(span), 120)]
+    return {"host": host, "sent_at": span - 60, "samples": samples, **fields}
 
 
 def post_samples(url, reports, **options):

@@ -5,11 +5,21 @@ import threading
 import time
 from contextlib import suppress
 
+import numpy as np
+
 from monitord.analysis.simulator import MONDAY
 from monitord.durations import HOUR
-from tests.support.client import report
+from tests.support.client import backlog, report
 
 AFTERNOON = MONDAY + 14 * HOUR  # when the simulated web servers are busy
+
+
+def post_past(daemon, fleet, span=2 * HOUR):
+    """A backlog of the time before `AFTERNOON`, which warms the default model."""
+    steps = [fleet.between(start, start + fleet.interval) for start in np.arange(AFTERNOON - span, AFTERNOON, 120)]
+    for index, (host, group) in enumerate(zip(fleet.hosts, fleet.groups, strict=True)):
+        rows = (dict(zip(step.features, step.values[index].tolist(), strict=True)) for step in steps)
+        assert daemon.post(backlog(host, rows.__next__, span, group=group)).status == 204
 
 
 class Reporter:
@@ -18,7 +28,9 @@ class Reporter:
     A test changes the story by replacing `fleet` with one that has faults, or by adding names to `silent`.
     """
 
-    def __init__(self, daemon, fleet, every):
+    def __init__(self, daemon, fleet, every, warm=False):
+        if warm:
+            post_past(daemon, fleet)
         self.fleet, self.silent = fleet, set()
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._run, args=(daemon, every), daemon=True)

@@ -4,8 +4,9 @@ import json
 import random
 import threading
 from contextlib import suppress
+from functools import partial
 
-from tests.support.client import report
+from tests.support.client import backlog, report
 from tests.support.processes import run_monitord
 from tests.support.waiting import eventually
 
@@ -17,13 +18,20 @@ HOSTS = {f"{group}-{number}": group for group in ("web", "db") for number in ran
 
 
 class Site:
-    def __init__(self, *daemons, hosts=HOSTS):
+    """Under `SETTINGS` a daemon reacts at once. With the default model it needs the fast clock, and a `warm` site."""
+
+    def __init__(self, *daemons, hosts=HOSTS, warm=False):
+        self._warm = warm
         self.daemons, self.daemon, self.hosts = daemons, daemons[0], hosts
         self.sick, self.silent = set(), set()
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._report, daemon=True)
 
     def __enter__(self):
+        if self._warm:
+            features = partial(self._features, None, random.Random(1))
+            past = [backlog(host, features, group=group) for host, group in self.hosts.items()]
+            assert [daemon.post(past).status for daemon in self.daemons] == [204] * len(self.daemons)
         self._thread.start()
         for daemon in self.daemons:
             eventually(lambda d=daemon: d.request("/api/v1/status").json()["counts"]["normal"] == len(self.hosts))

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import yaml
 
+from tests.support.fast_clock import fast_monitord
 from tests.support.machine import free_port, program
 from tests.support.processes import (
     MONITORD,
@@ -60,10 +61,10 @@ class Stack(ExitStack):
     def service(self, *command, port, env=None, wait=True, **credentials):
         return self._start(Service(command, self._new_folder("service"), port, env, **credentials), wait=wait)
 
-    def server(self, config=None, *flags, port=None, env=None, wait=True, token=None, tls=None):
-        """`token` and `tls` are what the returned daemon's own requests use."""
+    def server(self, config=None, *flags, port=None, env=None, wait=True, token=None, tls=None, fast=False):
+        """`token` and `tls` are what the returned daemon's own requests use. For `fast`, see fast_clock.py."""
         folder, port = self._new_folder("server"), port or free_port()
-        daemon = Daemon([*MONITORD, "server"], folder, port, env, token=token, tls=tls)
+        daemon = Daemon([*(fast_monitord() if fast else MONITORD), "server"], folder, port, env, token=token, tls=tls)
         write_yaml(daemon.config_file, config or {})
         fixed = ["--config", daemon.config_file, "--listen", daemon.address, "--state-dir", daemon.state_dir]
         daemon.command += map(str, [*fixed, *flags])

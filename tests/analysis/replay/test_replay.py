@@ -102,7 +102,7 @@ def test_order_units_of_unknown_features_and_labels_change_no_alert(replay, flee
 
 def test_it_agrees_with_the_live_daemon(stack, replay):
     """Each second the daemon gets one sample a host, stamped in the middle of that second."""
-    daemon = stack.server({"interval": "1s", "detection": {"model": "gaussian"}})
+    daemon = stack.server({"interval": "1s"})
     fleet, rows, live = Fleet(40, 1, roles=("web",)), [], []
     for _ in range(6):
         time.sleep(1.3 - time.time() % 1)
@@ -112,7 +112,7 @@ def test_it_agrees_with_the_live_daemon(stack, replay):
         samples = ({"timestamp": second + 0.3, "features": dict(zip(FEATURES, row, strict=True))} for row in values)
         now = time.time()
         daemon.post([{"host": h, "sent_at": now, "samples": [s]} for h, s in zip(fleet.hosts, samples, strict=True)])
-    scores = replay(["timestamp", "host", *FEATURES], rows, "--model", "gaussian", "--interval", "1s")
+    scores = replay(["timestamp", "host", *FEATURES], rows, "--interval", "1s")
     expected = {row["host"]: float(row["log_p"]) for row in scores[-40:]}
     deadline = time.monotonic() + 10
     while live != pytest.approx(expected, rel=1e-4) and time.monotonic() < deadline:

@@ -174,13 +174,13 @@ def test_shards_of_a_query_source_give_the_scores_of_one_daemon(stack):
 
 
 def test_killing_a_replica_in_an_incident_neither_loses_nor_doubles_the_notification(stack):
-    replicas, hook = [stack.server(SETTINGS) for _ in range(2)], stack.webhook()
+    replicas, hook = [stack.server(fast=True) for _ in range(2)], stack.webhook()
     alertmanager = stack.alertmanager(config=shipped_alertmanager(hook))
     prometheus = stack.prometheus(
         {"monitord": replicas}, rules=[shipped_rules(stack.folder)], alertmanagers=[alertmanager]
     )
     healthy = Fleet(hosts=50, roles=["web"])
-    reporters = [Reporter(replica, healthy, 1) for replica in replicas]
+    reporters = [Reporter(replica, healthy, 0.2, warm=True) for replica in replicas]
     for reporter in reporters:
         stack.callback(reporter.close)
 
