@@ -21,7 +21,7 @@ from monitord.detect.models.adaptive.tuning import DEFAULT, Tuning
 from monitord.detect.models.block import Block, Scores
 from monitord.detect.state.inbox import Due, note_scores
 from monitord.detect.views import Event, Expected, Maintenance, Peers, Reason, Results, SharedIncident, Status
-from monitord.durations import DAY, HOUR, Duration
+from monitord.durations import DAY, Duration
 from monitord.samples import DEFAULT_GROUP, Samples
 
 _BLOCK_VALUES = 500_000  # bounds the memory of a block
@@ -186,11 +186,11 @@ class Engine:
     @classmethod
     def compile(cls) -> None:
         """Puts a few made-up hosts through every kernel, so that no interval has to wait for one to be compiled."""
-        engine, hosts, times = cls(Config(interval=Duration(HOUR))), list("abcd"), np.repeat(np.arange(3) * HOUR, 4)
+        engine, hosts, times = cls(Config(interval=Duration(DAY))), list("abcd"), np.repeat(np.arange(3) * DAY, 4)
         engine.add(Samples(hosts, [DEFAULT_GROUP] * 4, ["x"], np.arange(12) % 4, times, np.ones((12, 1))))
-        list(engine.advance(DAY))
+        list(engine.advance(3 * DAY))
         engine.explain(np.arange(4))
-        engine.accept(hosts, DAY)
+        engine.accept(hosts, 3 * DAY)
 
     def _blocks(self, due: list[Due], expiring: bool) -> Iterator[Block]:
         interval, fleet = self.config.interval, self._fleet

@@ -70,12 +70,16 @@ def size_class(amounts: Floats) -> Ints:
 
 def by_name(peers: Rows, groups: Ints, candidates: Ints, slots: Ints) -> None:
     """`slots` get the `candidates` with which they have most traits in common. `groups` is by slot."""
+    if len(peers) <= FEWEST:  # nothing to find, and a table of one row would have the kernel compiled anew
+        return
     order = _name_order(peers, groups, candidates)
     _search_by_name(peers, groups, order, _ranks(order, len(peers)), slots)
 
 
 def by_behaviour(peers: Rows, groups: Ints, candidates: Ints, slots: Ints, profiles: Profiles, radius: float) -> None:
     """`slots` get the nearest `candidates` within `radius`, or none if there are too few."""
+    if len(peers) <= FEWEST:
+        return
     loads = _loads(profiles, candidates)
     orders = _name_order(peers, groups, candidates), candidates[np.lexsort((loads, groups[candidates]))]
     ranks = np.stack([_ranks(order, len(peers)) for order in orders])

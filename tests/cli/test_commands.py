@@ -8,7 +8,7 @@ import pytest
 from tests.support.credentials import make_certificate, make_key, make_token
 from tests.support.machine import free_port
 from tests.support.processes import run_monitord
-from tests.support.site import SETTINGS, Site
+from tests.support.site import Site
 from tests.support.waiting import eventually
 
 WHY = "disk latency 480 ms; usually 2"

@@ -57,6 +57,14 @@ def test_a_released_state_folder_opens_whole(stack, tmp_path, archive):
     assert knows_what_is_usual(daemon)
 
 
+@pytest.mark.parametrize("archive", sorted(HERE.glob("empty/*.tar.gz")), ids=lambda path: path.name)
+def test_so_does_one_that_was_saved_before_any_host_reported(stack, tmp_path, archive):
+    shutil.unpack_archive(archive, tmp_path / "stored")
+    daemon = stack.server(CONFIG, "--state-dir", tmp_path / "stored")
+    assert "restored 0 hosts" in daemon.log
+    eventually(lambda: feed(daemon, ()).value("monitord_last_interval_hosts") == len(HOSTS))
+
+
 def store_this_release():
     with tempfile.TemporaryDirectory() as folder, Stack(Path(folder)) as stack:
         daemon = stack.server(CONFIG)

@@ -23,6 +23,7 @@ class Peers(threading.Thread):
     def __init__(self, stack, daemon):
         super().__init__(daemon=True)
         self.server, self.sick, self.silent, self.statuses = daemon, set(), set(), []
+        self.delays = dict.fromkeys(PEERS, 0.0)  # the age at which each one's samples arrive
         self._done, self._random = threading.Event(), random.Random(0)
         past = [backlog(host, lambda: self._features(None), group="web") for host in PEERS]
         assert daemon.post(past).status == 204
@@ -37,7 +38,11 @@ class Peers(threading.Thread):
 
     def run(self):
         while not self._done.wait(0.1):
-            reports = [report(host, self._features(host), group="web") for host in PEERS if host not in self.silent]
+            reports = [
+                report(host, self._features(host), age=self.delays[host], group="web")
+                for host in PEERS
+                if host not in self.silent
+            ]
             with suppress(OSError, HTTPException):
                 self.statuses.append(self.server.post(reports).status)
 

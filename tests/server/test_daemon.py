@@ -6,6 +6,10 @@ import socket
 import subprocess
 import time
 
+import psutil
+import pytest
+
+from monitord.features import BASIC_FEATURES
 from tests.server.fleets import BRISK, Peers, flagged, numbered, silent, wait_for_intervals
 from tests.support.client import report
 from tests.support.machine import free_port, program
@@ -56,6 +60,34 @@ def test_a_backlog_raises_no_alert(stack):
     wait_for_intervals(daemon, 5)
     assert not flagged(daemon)
     assert not any(daemon.metrics().by("outcome", "monitord_incidents_ended_total").values())
+
+
+def test_a_host_whose_samples_arrive_late_is_scored_and_one_with_only_an_old_backlog_says_that_it_is_not(stack):
+    def state():
+        return daemon.request("/api/v1/host?name=web-7").json()["host"]["state"]
+
+    daemon = stack.server(fast=True)
+    peers = Peers(stack, daemon)
+    peers.wait_until_learnt()
+    peers.delays["web-7"] = 600
+    eventually(lambda: state() == "settling")
+    peers.delays["web-7"] = 15
+    peers.sicken("web-7")
+
+
+@pytest.mark.parametrize("abuse", ["new features", "changing group"])
+def test_one_host_costs_the_rest_of_a_large_fleet_no_memory(stack, abuse):
+    def post(count, group):
+        own = report("odd", {f"gauge_{number}": number for number in range(count)}, group=group)
+        assert daemon.post([own, *(report(f"web-{n}", basic, group="web") for n in range(2000))]).status == 204
+        wait_for_intervals(daemon, 1)
+        return psutil.Process(daemon.pid).memory_info().rss
+
+    daemon, basic = stack.server({"interval": "500ms"}), dict.fromkeys(BASIC_FEATURES, 0.5)
+    before = [post(1, "web") for _ in range(3)][-1]
+    steps = [(230, "web")] * 2 if abuse == "new features" else [(256, "db"), (256, "web")]
+    assert max(post(*step) for step in steps) - before < 30 * 1024**2
+    assert len(daemon.request("/api/v1/host?name=odd").json()["features"]) == steps[0][0]
 
 
 def test_a_goodbye_earns_a_grace_that_ends_with_the_hosts_return(stack):

@@ -57,7 +57,7 @@ def ever_silent(daemon, seconds):
 
 @pytest.mark.timeout(1800)
 def test_kill_9_at_any_moment_keeps_alerts_and_all_that_was_saved(stack):
-    daemon = stack.server({"server": {"snapshot_interval": "50ms"}}, fast=True)
+    daemon = stack.server({"server": {"snapshot_interval": "50ms"}, "detection": {"silent_after": "1d"}}, fast=True)
     daemon.post([report(f"ballast-{number}", {"x": 1}) for number in range(3000)])
     Peers(stack, daemon).sicken("web-7")
     chance, draft, cut_short = random.Random(0), daemon.state_dir / "snapshot.tmp", 0

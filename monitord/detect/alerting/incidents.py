@@ -72,7 +72,8 @@ class Incidents:
         before = np.stack([rows[name][own] for name in ("alert", "critical", "shared")])[:, None]
         numbers[:, columns] = rows["incident"][own]
         for step in np.flatnonzero(np.diff(flags, axis=1, prepend=before).any(axis=(0, 2))):
-            cause = [self._series.names[name] for name in self._series.name[scores.leading[step, columns]].tolist()]
+            leading, series = scores.leading[step, columns].tolist(), self._series
+            cause = [series.names[series.rows["name"][id]] if id >= 0 else "" for id in leading]
             self._change(own, flags[:, step], scores.learnt[step, columns], cause, peers, float(block.times[step]))
             numbers[step:, columns] = rows["incident"][own]
         return raised[ALERT], raised[CRITICAL], numbers

@@ -16,7 +16,7 @@ class Block(NamedTuple):
     series: Ints  # [S], each column's id
     values: Floats  # [T, S], in their own units; NaN is missing
     seconds: Floats  # [T, H], the time that a host's sample stands for; 0 where it has none
-    gap: Floats  # [T, H], the time since its previous sample
+    gap: Floats  # [T, H], the time between this sample and the one that came before it
     in_service: Bools  # [T, H], whether it has a sample and is not in maintenance
     booting: Bools  # [T, H]
     rebooted: Bools  # [T, H], whether its boot time has just moved on

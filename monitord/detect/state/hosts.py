@@ -31,6 +31,7 @@ _COLUMNS: Columns = {
     "unwatched": (np.float64, 0),  # seconds since `last_heard` in which the daemon was stopped, or it in maintenance
     "observed": (np.float64, 0),  # the seconds that its samples stand for
     "sampled_at": (np.float64, -np.inf),
+    "taken_at": (np.float64, -np.inf),  # of the sample that came last, which a backlog makes older than its newest
     "pace": (np.float64, np.inf),  # the seconds between its last two samples
     "broke_at": (np.float64, -np.inf),  # the latest break in its samples
     "booting_until": (np.float64, -np.inf),

@@ -152,7 +152,9 @@ def _clock(hosts: Rows, series: Rows, block: Block, interval: float, boot_name: 
                     if now >= host.sampled_at - LONGEST_SPAN or np.isnan(own.latest):
                         own.latest = block.values[step, place]
             if sampled:
-                gap = block.gap[step, column] = max(now - host.sampled_at, interval)
+                gap = max(now - host.sampled_at, interval)
+                # An old backlog that comes between live samples must not linger in their averages.
+                block.gap[step, column], host.taken_at = max(abs(now - host.taken_at), interval), now
                 block.seconds[step, column] = gap if gap <= LONGEST_SPAN else interval
                 block.in_service[step, column] = now >= host.maintenance_until
                 if np.isnan(boot_time):

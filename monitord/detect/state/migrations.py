@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from monitord.detect.arrays import Floats, Ints, State
-from monitord.durations import HOUR, MINUTE
+from monitord.durations import DAY, HOUR, MINUTE
 from monitord.series_names import split_series
 
 _UNKNOWN = -1e30
 _FOLD_LEAD = MINUTE  # an alert that was older than its group's event by more than this had its own notification
+_SEEDED_FOR = 2 * HOUR
 _KEPT = [
     "status",
     "log_p",
@@ -74,7 +75,10 @@ def engine_from_format_1(state: State) -> State:
     alerts |= {key: hosts[key][flagged] for key in ("critical", "score")}
     alerts["events"] = {name: since for name, since in events.items() if since is not None}
     judged = ~np.isnan(hosts["score"])
-    own_columns = {"scored": judged, "judged": judged, "sampled_at": hosts["last_seen"]}
+    observed = np.maximum(hosts["last_seen"] - hosts["first_seen"], 0)
+    own_columns = {"scored": judged, "judged": judged, "observed": observed}
+    own_columns |= dict.fromkeys(("sampled_at", "taken_at"), hosts["last_seen"])
+    series["reported_at"] = [observed[slots] for slots in series["slot"]]
     return {
         "closed_until": state["closed_until"],
         "hosts": state["hosts"] | {"columns": {name: hosts[name] for name in _KEPT} | own_columns},
@@ -90,7 +94,7 @@ def engine_from_format_1(state: State) -> State:
             "names": names,
             "definitions": definitions,
             "issued": sum(map(len, series["slot"])),
-            "columns": {name: np.concatenate(parts) for name, parts in series.items()},
+            "columns": {name: np.concatenate(parts) for name, parts in series.items() if parts},
         },
         "waiting": state["waiting"],
         "alerts": alerts_from_format_1(alerts, [state["hosts"]["groups"][slot] for slot in flagged]),
@@ -138,6 +142,7 @@ def _adaptive_series(old: dict[str, Floats], sick: Floats, lasted: Floats) -> St
     records, hours = old["records"], old["hours"].swapaxes(1, 2)  # weekdays, Saturdays and Sundays
     middles = np.where((hours[..., :24] > _UNKNOWN).all(axis=1), (hours[:, 0, :24] - hours[:, 1, :24]) / 2, np.nan)
     profile = middles.reshape(-1, 8, 3).mean(axis=2)
+    grown = old["age"] > DAY  # a younger one was judged by its group
     columns = {
         "age": old["age"],
         "value": old["level"],
@@ -155,6 +160,9 @@ def _adaptive_series(old: dict[str, Floats], sick: Floats, lasted: Floats) -> St
         "extremes.edge": extremes(records[:, :2]),
         "extremes.confirmed": extremes(records[:, [0, 2]]),
         "extremes.precedent": extremes(np.maximum(records[:, :2], old["precedents"])),
+        # Format 1 does not say how far a host usually is from its peers, so they get their say over the next days.
+        "comparison.seconds": _SEEDED_FOR * grown,
+        "strays.usual": np.stack([grown, grown], axis=1),
         "bounds.lasting": old["lasting"],
         "schedule.edges": np.concatenate([hours[..., :24], np.maximum(hours[..., 24:48], hours[..., 48:])], axis=2),
         "schedule.surprise": old["surprise"],

@@ -81,8 +81,10 @@ def test_a_warm_start_gives_a_trained_detector_and_no_alert_for_the_past(stack, 
     estate.hogs["db-2"] = time.time()
 
     def stands_out():
-        log_p = daemon.metrics().by("host", "monitord_host_log_probability")
-        return log_p.pop("db-2") < min(log_p.values()) - 5
+        """Its score builds up, and takes minutes to pass 1."""
+        scores = daemon.metrics().by("host", "monitord_host_anomaly_score")
+        assert scores.pop("db-2") > max(0.1, 5 * max(scores.values()))
+        return True
 
     eventually(stands_out)
 
