@@ -166,7 +166,7 @@ def warmed_at_start(module_stack, prometheus):
 
 
 def usual(detail):
-    return {feature["name"]: feature["usual"] for feature in detail["features"]}
+    return {feature["name"]: feature["usual"] for feature in detail["features"] if feature["usual"] is not None}
 
 
 @pytest.mark.parametrize("restart", [False, True])
