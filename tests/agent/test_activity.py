@@ -85,6 +85,21 @@ def test_another_users_io_is_seen_through_its_cgroup_and_counts_once(machine):
     assert machine.latest() == {("disk_write", "dd", "one.service"): 1e7, ("disk_write", "", "two.service"): 1e7}
 
 
+def test_a_slice_counts_the_io_of_its_sessions_hidden_processes(machine):
+    for step in (0, 1):
+        machine.settle()
+        machine.process(5, "dd")
+        machine.process(6, "own", written=step * 10**7)
+        machine.cgroup("user.slice", io_stat=f"8:0 rbytes=0 wbytes={step * 10**8}\n")
+        machine.cgroup("user.slice/user-0.slice/session-1.scope", 5, io_pressure=f"some total={step * 10**6}\n")
+        machine.cgroup("user.slice/user-9.slice/session-2.scope", 6)
+    assert machine.latest() == {
+        ("disk_write", "", "user.slice"): 9e6,
+        ("disk_write", "own", "session-2.scope"): 1e6,
+        ("disk_wait", "dd", "session-1.scope"): 0.1,
+    }
+
+
 def test_a_parent_is_not_blamed_for_the_io_that_it_inherits(machine):
     machine.process(5, "sshd", written=0)
     machine.process(6, "bash", written=0, parent=5)

@@ -21,29 +21,36 @@ class Cgroup(NamedTuple):
     counters: dict[Resource, float]  # as far as its controllers are on; seconds or bytes
     memory: int  # bytes that the kernel cannot drop
     oom_kills: int
+    io_unit: str  # its own name, or that of the slice that alone counts its bytes
 
 
 def read_cgroups(sys_root: str, filesystem_root: str) -> dict[str, Cgroup]:
-    """By path. None lies within another."""
+    """By path. None lies within another, but for slices that count I/O for those within, as `user.slice` does."""
     root = f"{sys_root}/fs/cgroup"
     if not os.path.exists(f"{root}/cgroup.controllers"):
         root += "/unified"  # beside version 1
     found, pods = {}, _pod_names(filesystem_root)
-    for path in _units(root, _DEEPEST):
+    for path, counting in _units(root, _DEEPEST, ""):
         with suppress(OSError):  # it has just been removed
             name = unit_name(path)
             if pod := POD.search(path):
                 name = pods.get(pod[1].replace("_", "-"), name)
-            found[path] = _read(path, name)
+            found[path] = cgroup = _read(path, name)
+            if counting and "disk_write" not in cgroup.counters:
+                whole = unit_name(counting)
+                found[path] = cgroup._replace(io_unit=whole)
+                if counting not in found:
+                    found[counting] = Cgroup(whole, os.stat(counting).st_ino, [], _disk_bytes(counting), 0, 0, whole)
     return found
 
 
-def _units(path: str, depth: int) -> Iterator[str]:
+def _units(path: str, depth: int, counting: str) -> Iterator[tuple[str, str]]:
+    """Each with the nearest branch above it that counts I/O, if there is one."""
     for child in _children(path):
         if depth and is_branch(os.path.basename(child)):
-            yield from _units(child, depth - 1)
+            yield from _units(child, depth - 1, child if os.path.exists(f"{child}/io.stat") else counting)
         else:
-            yield child
+            yield child, counting
 
 
 def _children(path: str) -> list[str]:
@@ -61,16 +68,19 @@ def _pids(path: str, depth: int) -> list[int]:
 def _read(path: str, name: str) -> Cgroup:
     counters: dict[Resource, float] = {"cpu": numbers(read(f"{path}/cpu.stat"), "usage_usec")["usage_usec"] / 1e6}
     try:
-        # A byte shows on a volume and again on the disks below it, so the busiest device stands for all.
-        devices = _BYTES.findall(read(f"{path}/io.stat"))
-        counters["disk_read"] = max((int(device[0]) for device in devices), default=0)
-        counters["disk_write"] = max((int(device[1]) for device in devices), default=0)
+        counters |= _disk_bytes(path)
     except FileNotFoundError:
         if waited := re.search(rb"total=(\d+)", _optional(f"{path}/io.pressure")):
             counters["disk_wait"] = int(waited[1]) / 1e6
     memory = sum(numbers(_optional(f"{path}/memory.stat"), "anon", "shmem", "slab_unreclaimable").values())
     kills = numbers(_optional(f"{path}/memory.events"), "oom_kill").get("oom_kill", 0)
-    return Cgroup(name, os.stat(path).st_ino, _pids(path, _DEEPEST), counters, memory, kills)
+    return Cgroup(name, os.stat(path).st_ino, _pids(path, _DEEPEST), counters, memory, kills, name)
+
+
+def _disk_bytes(path: str) -> dict[Resource, float]:
+    """A byte shows on a volume and again on the disks below it, so the busiest device stands for all."""
+    devices = _BYTES.findall(read(f"{path}/io.stat")) or [(0, 0)]
+    return {"disk_read": max(int(one[0]) for one in devices), "disk_write": max(int(one[1]) for one in devices)}
 
 
 def _optional(path: str) -> bytes:

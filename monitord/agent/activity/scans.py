@@ -97,9 +97,10 @@ def _add_remainders(used: Used, before: Scan, after: Scan) -> None:
             # A controller that has just been switched on has no earlier count.
             then = old.counters.get(resource, count) if old and old.inode == cgroup.inode else 0
             totals[resource, cgroup.name] += (count - then) / (after.time - before.time)
+    io_units = {cgroup.name: cgroup.io_unit for cgroup in after.cgroups.values()}
     for resource, consumers in used.items():
-        for consumer, value in consumers.items():
-            totals[resource, consumer.unit] -= value
+        for (unit, _), value in consumers.items():
+            totals[resource, io_units.get(unit, unit) if resource in _DISK else unit] -= value
     for (resource, unit), remainder in totals.items():
         if unit and remainder > 0:
             used[resource][Consumer(unit, "")] = remainder

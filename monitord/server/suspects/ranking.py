@@ -45,7 +45,7 @@ _RESOURCES = {
     "disk_read": _Resource("disk_read_bytes_per_second", "", 1e5, 15 * MINUTE, _DISK_SIGNS),
     "disk_write": _Resource("disk_write_bytes_per_second", "", 1e5, 15 * MINUTE, _WRITE_SIGNS),
     "disk_wait": _Resource(
-        "", "", 0.01, 15 * MINUTE, f"{_DISK_SIGNS} disk_read_bytes_per_second disk_write_bytes_per_second"
+        "", "", 0.003, 15 * MINUTE, f"{_DISK_SIGNS} disk_read_bytes_per_second disk_write_bytes_per_second"
     ),
 }
 
@@ -67,7 +67,8 @@ def rank(activity: Activity, onset_age: float, reasons: Sequence[Reason], levels
     found: list[tuple[float, Growth]] = []
     for name, resource in _RESOURCES.items():
         # Waiting is what victims do too, so it counts only where nothing shows who moves the bytes.
-        if name == "disk_wait" and any(growth.usage.resource.startswith("disk") for _, growth in found):
+        movers = (growth.usage for _, growth in found if growth.usage.resource.startswith("disk"))
+        if name == "disk_wait" and any(not usage.unit.endswith(".slice") for usage in movers):
             continue
         if by_resource[name] and (weight := _weight(resource, reasons)):
             grown = _grown(by_resource[name], activity.edges, onset_age, resource, _excess(resource, reasons, levels))
@@ -130,6 +131,8 @@ def _grown(
         over = bool(own[-1] < during[row] - rise / 2 and own[-1] < own[start] + rise / 4)
         value = own[first:].max() if over else max(own[-1], during[row])
         share = rise / max(excess, float(explained[period]))
+        if not resource.total:  # all wait longer behind a newcomer, which alone did not wait before
+            share = float(rise / (rise + 100 * (before[row, period] + resource.floor)))
         yield Growth(usages[row], float(value), float(own[start]), float(ages[start + 1]), over, share)
 
 

@@ -93,6 +93,11 @@ def test_the_leading_feature_chooses_the_resource():
     assert not names(activity, reason("cpu_busy_ratio", 0.01, 0.4))
 
 
+def test_of_those_that_wait_for_the_disk_the_newcomer_comes_first():
+    waits = {"postgres": lambda time: 0.3 if time > 0 else 0.03, "dd": lambda time: 0.1 * (time > 0)}
+    assert names(recorded(HOUR, disk_wait=waits), reason("io_pressure_ratio", 0.4, 0.03)) == ["dd", "postgres"]
+
+
 def test_the_words_for_a_newcomer_a_grower_and_one_that_has_ended():
     def words(values, started):
         activity = Activity([900, 600, 60, 30, 0], [Usage("cpu", values, "xmrig", "cron.service", started)])
