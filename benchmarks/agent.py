@@ -1,6 +1,7 @@
 """The agent's CPU time per sample and its memory, beside node_exporter's per scrape.
 
 All run at once, one sample or scrape a second: a tight loop would keep caches warm and flatter them all.
+The machine is given 500 idle processes, since the agent scans them for suspects.
 node_exporter is scraped the cheapest way: kept alive, uncompressed and, with six collectors, without its own metrics.
 """
 
@@ -20,6 +21,7 @@ SIX_COLLECTORS = ("cpu", "loadavg", "meminfo", "diskstats", "netdev", "netstat")
 def main() -> None:
     seconds = 3 if is_quick(__doc__) else 60
     with tempfile.TemporaryDirectory() as folder, Stack(folder) as stack:
+        stack.run("sh", "-c", "for n in $(seq 500); do sleep 600 & done; wait")
         token = Path(folder, "token")
         token.write_text("x" * 100)
         tls, certificate = self_signed(Path(folder))

@@ -17,6 +17,7 @@ from tests.support.waiting import eventually
 class Manager:
     def __init__(self, runs):
         self.runs, self.failed, self.waiting, self.restarts = runs, 0, [], {}
+        self.endings = {}  # a result, and its time
         self.answering = threading.Event()
         self.answering.set()
 
@@ -36,6 +37,10 @@ class Manager:
         if call.header.fields[HeaderFields.member] == "ListUnitsByPatterns":
             return "a(s)", ([(name,) for name in self.waiting],)
         name = call.header.fields[HeaderFields.path].rpartition("/")[2].replace("_2e", ".").replace("_2d", "-")
+        if call.body[1] == "Result":
+            return "v", (("s", self.endings[name][0]),)
+        if call.body[1] == "StateChangeTimestamp":
+            return "v", (("t", self.endings[name][1] * 10**6),)
         return "v", (("u", self.failed if call.body[1] == "NFailedUnits" else self.restarts[name]),)
 
 
@@ -66,6 +71,12 @@ def test_failed_units_and_restarts_since_the_agent_started(manager):
     manager.restarts["brief.service"] = 3
     manager.waiting, manager.failed = ["brief.service"], 1
     assert shows(collector, 1, 5)
+
+
+def test_only_services_that_an_oom_kill_has_just_ended_are_named(manager):
+    manager.endings = {"a.service": ("oom-kill", 900), "b.service": ("oom-kill", 5), "c.service": ("signal", 900)}
+    manager.waiting = list(manager.endings)
+    assert systemd.oom_killed_services(since=800) == ["a.service"]
 
 
 def test_a_systemd_that_does_not_answer_costs_only_its_own_features(manager):

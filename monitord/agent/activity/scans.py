@@ -1,7 +1,7 @@
 """What was used, and what happened, between two scans of the processes and cgroups. No I/O and no clock."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from monitord.agent.activity.cgroups import Cgroup
@@ -120,16 +120,17 @@ def unit_changes(before: Scan, after: Scan) -> Iterator[Happening]:
             yield Happening("stopped", unit, after.time)
 
 
-def oom_victims(before: Scan, after: Scan, killed: bool) -> Iterator[Happening]:
-    """`killed` is whether the host has counted a kill. A unit's own count goes with its cgroup when the unit ends."""
+def oom_victims(before: Scan, after: Scan, ended_units: Iterable[str]) -> Iterator[Happening]:
+    """Of the host's kills between the scans. A unit's count goes with its cgroup, so systemd names those that ended."""
     ended = [pid for pid, process in before.processes.items() if not after.has(pid, process)]
     largest_first = sorted(ended, key=lambda pid: -before.processes[pid].private)
     large = [before.consumer(pid) for pid in largest_first if before.processes[pid].private >= _OOM_SIZE]
+    units = set(ended_units)
     for path, cgroup in after.cgroups.items():
         old = before.cgroups.get(path)
         if cgroup.oom_kills > (old.oom_kills if old and old.inode == cgroup.inode else 0):
-            killed = False
-            victim = next((one for one in large if one.unit == cgroup.name), Consumer(cgroup.name, ""))
-            yield Happening("oom_kill", victim, after.time)
-    if killed and large:
+            units.add(cgroup.name)
+    for unit in sorted(units):
+        yield Happening("oom_kill", next((one for one in large if one.unit == unit), Consumer(unit, "")), after.time)
+    if large and not units:
         yield Happening("ended_at_oom_kill", large[0], after.time)

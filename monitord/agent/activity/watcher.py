@@ -5,6 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 
 from monitord.agent.activity.cgroups import read_cgroups
 from monitord.agent.activity.history import History
@@ -13,6 +14,7 @@ from monitord.agent.activity.scans import Consumer, Happening, Scan, oom_victims
 from monitord.agent.clock import uptime
 from monitord.agent.collectors.background import attempt
 from monitord.agent.collectors.base import Features, numbers, read
+from monitord.agent.collectors.systemd import oom_killed_services
 from monitord.config.agent import AgentConfig
 from monitord.features import CATALOGUE
 from monitord.wire import MAX_EVENTS, MAX_NAME, Activity, Resource, UnitEvent, Usage
@@ -59,7 +61,8 @@ class Watcher:
             return
         samples, self._samples = self._samples, []
         self._levels = {name: sum(sample.get(name, 0) for sample in samples) / len(samples) for name in _WATCHED}
-        self._thread = attempt(self.scan)
+        with suppress(RuntimeError):  # a host that is out of process ids has no thread to give
+            self._thread = attempt(self.scan)
 
     def scan(self) -> None:
         with self._lock:
@@ -101,7 +104,9 @@ class Watcher:
         after = Scan(now, processes, read_cgroups(config.sys_root, config.filesystem_root))
         if before:
             self._history.add(now, usage(before, after))
-            self._events += [*unit_changes(before, after), *oom_victims(before, after, kills > self._kills)]
+            self._events += unit_changes(before, after)
+            if kills > self._kills:
+                self._events += oom_victims(before, after, oom_killed_services(time.time() - (now - before.time)))
         else:
             self._history = History(now)
         self._latest, self._kills = after, kills

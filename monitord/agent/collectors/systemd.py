@@ -46,9 +46,9 @@ class Systemd(HostCollector):
         known = self._bus is not None
         try:
             self._bus = self._bus or open_dbus_connection("SYSTEM")
-            restarts = self._count_restarts()
+            restarts = self._count_restarts(self._bus)
             self._restarted += restarts if known else 0
-            self._failed, self._refusal = self._property(_MANAGER, "NFailedUnits"), None
+            self._failed, self._refusal = _property(self._bus, _MANAGER, "NFailedUnits"), None
         except (OSError, ValueError, DBusErrorResponse) as error:
             if self._bus:
                 self._bus.close()
@@ -58,26 +58,49 @@ class Systemd(HostCollector):
                 )
             self._bus = None
 
-    def _count_restarts(self) -> int:
+    def _count_restarts(self, bus: DBusConnection) -> int:
         """Since the last call. Asking is slow, so only services that have started anew, or wait to, are asked."""
         before, self._runs = self._runs, {}
         for link in _RUNS.glob("invocation:*.service"):
             with suppress(FileNotFoundError):
                 self._runs[link.name.removeprefix("invocation:")] = link.readlink().name
-        starting = self._call(new_method_call(_MANAGER, "ListUnitsByPatterns", "asas", (["activating"], ["*.service"])))
         new = 0
-        for name in {name for name, _ in self._runs.items() - before.items()} | {unit[0] for unit in starting}:
-            path = re.sub(r"[^A-Za-z0-9]", lambda letter: f"_{ord(letter[0]):02x}", name)
-            restarts = self._property(DBusAddress(f"{_PATH}/unit/{path}", _NAME, f"{_NAME}.Service"), "NRestarts")
+        for name in {name for name, _ in self._runs.items() - before.items()} | _services(bus, "activating"):
+            restarts = _property(bus, _unit(name, "Service"), "NRestarts")
             new += max(restarts - self._restarts.pop(name, 0), 0)
             if restarts:
                 self._restarts[name] = restarts
         return new
 
-    def _property(self, address: DBusAddress, name: str) -> int:
-        _, value = self._call(Properties(address).get(name))
-        return int(value)
 
-    def _call(self, message: Any) -> Any:
-        assert self._bus
-        return unwrap_msg(self._bus.send_and_get_reply(message, timeout=_TIMEOUT))[0]
+def oom_killed_services(since: float) -> list[str]:
+    """Those that an OOM kill has ended since this Unix time, and that have not started again."""
+    if not _RUNS.exists():
+        return []
+    with suppress(OSError, ValueError, DBusErrorResponse), open_dbus_connection("SYSTEM") as bus:
+        return [
+            name
+            for name in sorted(_services(bus, "failed", "activating", "deactivating"))
+            if _property(bus, _unit(name, "Service"), "Result") == "oom-kill"
+            and _property(bus, _unit(name, "Unit"), "StateChangeTimestamp") >= since * 1e6
+        ]
+    return []
+
+
+def _services(bus: DBusConnection, *states: str) -> set[str]:
+    units = _call(bus, new_method_call(_MANAGER, "ListUnitsByPatterns", "asas", (list(states), ["*.service"])))
+    return {unit[0] for unit in units}
+
+
+def _unit(name: str, interface: str) -> DBusAddress:
+    path = re.sub(r"[^A-Za-z0-9]", lambda letter: f"_{ord(letter[0]):02x}", name)
+    return DBusAddress(f"{_PATH}/unit/{path}", _NAME, f"{_NAME}.{interface}")
+
+
+def _property(bus: DBusConnection, address: DBusAddress, name: str) -> Any:
+    _, value = _call(bus, Properties(address).get(name))
+    return value
+
+
+def _call(bus: DBusConnection, message: Any) -> Any:
+    return unwrap_msg(bus.send_and_get_reply(message, timeout=_TIMEOUT))[0]

@@ -15,6 +15,7 @@ NOTHING_STANDS_OUT = "No process or unit stands out"
 _TOLD = 2  # suspects in an alert's text
 _MOST_EVENTS = 3
 _BEFORE_ONSET, _AFTER_ONSET = 15 * MINUTE, 5 * MINUTE
+_STARTED_WITHIN = 2 * MINUTE  # jobs start all the time
 _EVENTS = {  # the weightiest first
     "oom_kill": "{who} had an OOM kill by {when}",
     "ended_at_oom_kill": "{who} ended as the kernel made an OOM kill, by {when}",
@@ -88,6 +89,7 @@ def around_onset(events: Iterable[UnitEvent], onset_age: float) -> list[UnitEven
         if event.kind in _EVENTS
         and event.age <= onset_age + _BEFORE_ONSET
         and (event.age >= onset_age - _AFTER_ONSET or is_oom_kill(event))
+        and (event.kind != "started" or abs(event.age - onset_age) <= _STARTED_WITHIN)
     ]
     chosen: dict[str, UnitEvent] = {}
     for event in sorted(near, key=lambda event: (list(_EVENTS).index(event.kind), abs(event.age - onset_age))):

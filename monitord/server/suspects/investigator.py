@@ -101,7 +101,7 @@ class Investigator:
             if over[slot]:
                 case.over_at = now
             pause = max(min((case.asked_at - case.onset) / 2, _LONGEST_PAUSE), 2 * interval)
-            is_due = abs(now - case.asked_at) >= pause and (over[slot] or not case.asked_at)
+            is_due = abs(now - case.asked_at) >= pause and (over[slot] or not case.examined)
             if is_due and (flagged or now - case.onset >= _FIRST_ASKED_AFTER):
                 waiting.append((case.asked_at, not flagged, -float(np.nan_to_num(hosts.score[slot])), host))
         self.due = [host for *_, host in heapq.nsmallest(math.ceil(_ASKED_A_SECOND * max(interval, 1)), waiting)]
