@@ -119,7 +119,9 @@ class Investigator:
         suspects = [suspect_of(one, now) for one in rank(activity, onset_age, reasons, _levels(engine, slot))]
         events = around_onset(activity.events, onset_age)
         if reasons and split_series(reasons[0].feature.name)[0] == "oom_kills_per_second":
-            suspects[:0] = [victim_of(event, now) for event in events if is_oom_kill(event)]
+            victims = [victim_of(event, now) for event in events if is_oom_kill(event)]
+            killed = {(victim.name, victim.unit) for victim in victims}
+            suspects = victims + [suspect for suspect in suspects if (suspect.name, suspect.unit) not in killed]
             events = [event for event in events if not is_oom_kill(event)]
         # What has ended by now may still have been the cause.
         case.suspects, case.examined, case.stored = suspects or case.suspects, True, False
