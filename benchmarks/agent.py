@@ -37,7 +37,7 @@ def main() -> None:
         scrapers = [http.client.HTTPConnection(exporter.address) for exporter in (default, six)]
         eventually(lambda: plain.posts and secure.posts)
 
-        scrape(scrapers, seconds=3)
+        scrape(scrapers, max(seconds // 2, 3))  # an agent scans more often at its start
         before = {process: cpu_seconds(process.pid) for process in stack.processes}
         started = {server: len(server.posts) for server in agents}
         scrape(scrapers, seconds)

@@ -54,7 +54,7 @@ class Watcher:
         self._spare = min(self._spare + 1 / _SAMPLES_A_SPARE, _SPARE_SCANS)
         kill_rate, self._kill_rate = self._kill_rate, features.get("oom_kills_per_second", 0)
         if len(self._samples) >= self._pause:
-            self._pause = min(2 * self._pause, _ROUTINE)  # short at first, so that there soon is a past
+            self._pause = min(4 * self._pause, _ROUTINE)  # short at first, so that there soon is a past
         elif self._spare >= 1 and self._has_moved(features):
             self._spare -= 1
         elif self._kill_rate <= kill_rate:
