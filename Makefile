@@ -1,7 +1,7 @@
 # Every target does its own set-up: a virtual environment in .venv and, where it needs them, Debian packages.
 PYTHON ?= python3
 BIN := .venv/bin
-PACKAGES := prometheus prometheus-alertmanager prometheus-node-exporter victoria-metrics haproxy nginx stress-ng chromium \
+PACKAGES := e2fsprogs mount prometheus prometheus-alertmanager prometheus-node-exporter victoria-metrics haproxy nginx stress-ng chromium \
 	prometheus-process-exporter systemd dbus-daemon openssl git curl
 
 COMPATIBILITY_DIR ?= build/compatibility

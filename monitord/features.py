@@ -172,7 +172,7 @@ CATALOGUE = BASIC_FEATURES | {
         _share("cpu_pressure_ratio", "CPU stalls", 0.08, "up", "symptom"),
         _share("memory_pressure_ratio", "memory stalls", 0.02, "up", "symptom"),
         _share("io_pressure_ratio", "I/O stalls", 0.03, "up", "symptom"),
-        _events("oom_kills_per_second", "OOM kills", 1, "symptom"),
+        _events("oom_kills_per_second", "OOM kills", 0.03, "symptom"),
         _logged("major_faults_per_second", "major faults", "per_second", 200, 60, "up"),
         _logged("listen_overflows_per_second", "listen queue overflows", "per_second", 2, 0.5, "up", "symptom"),
         _capacity(

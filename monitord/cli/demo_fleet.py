@@ -15,10 +15,14 @@ _HOSTS = 60
 _ROLES = ("web", "db", "cache", "storage")
 _FAULTS = (  # the kind, the host, when it starts from now, and how long it lasts
     ("exfiltration", "cache-5", -150 * MINUTE, 25 * MINUTE),
+    ("disk_fills", "db-8", -170 * MINUTE, 5 * HOUR),
+    ("degraded_array", "storage-4", -50 * MINUTE, DAY),
     ("slow_disk", "db-3", -34 * MINUTE, DAY),
     ("cpu_hog", "web-7", -16 * MINUTE, DAY),
     ("gap", "storage-9", -9 * MINUTE, DAY),
     ("dead_nic", "cache-12", 30, 12 * MINUTE),
+    ("one_slow_disk", "storage-6", MINUTE, DAY),
+    ("oom_kills", "cache-3", 2 * MINUTE, 15 * MINUTE),
     ("exfiltration", "storage-2", 3 * MINUTE, 20 * MINUTE),
     ("shift", "web", 8 * MINUTE, 15 * MINUTE),
 )
@@ -38,7 +42,7 @@ class DemoFleet(Extension):
         super().__init__(daemon)
         now = daemon.now()
         faults = [Fault(kind, [host], now + start, duration) for kind, host, start, duration in _FAULTS]
-        self._fleet = partial(Fleet, _HOSTS, roles=_ROLES, faults=faults)
+        self._fleet = partial(Fleet, _HOSTS, roles=_ROLES, system=True, faults=faults)
 
     async def warm_up(self) -> None:
         log.info("this is a demo on a simulated fleet; learning its past")

@@ -14,9 +14,10 @@ def test_the_demo_shows_its_faults_and_leaves_nothing_behind(stack, tmp_path):
 
     page = request(url).text
     assert "simulated fleet" in page and "<b>disk latency " in page
+    assert "full in about 2 h" in page
     fleet = request(f"{url}/api/v1/status").json()
-    assert {"web-7", "db-3"} <= {host["host"] for host in fleet["hosts"] if host["anomalous"]}
-    assert fleet["counts"]["silent"] == 1 and fleet["counts"]["learning"] == 0 and fleet["counts"]["normal"] >= 55
+    assert {"web-7", "db-3", "db-8", "storage-4"} <= {host["host"] for host in fleet["hosts"] if host["anomalous"]}
+    assert fleet["counts"]["silent"] == 1 and fleet["counts"]["learning"] == 0 and fleet["counts"]["normal"] >= 53
     assert scrape(url).value("monitord_host_anomalous", host="web-7") == 1
 
     state = Path(demo.log.split("state in ")[1].splitlines()[0])

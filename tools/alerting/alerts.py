@@ -84,11 +84,14 @@ ALERTS = (
         info=HOST_INFO,
         summary=f"{HOST} is anomalous",
         description=f"{HOST} in group {GROUP} has been anomalous{WHY}",
-        meaning="A host is unlike its own past or unlike its peers. The alert stays on if the host then goes silent.",
+        meaning="A host is unlike its own past or unlike its peers, is past a limit, or has lost a device. "
+        "The alert stays on if the host then goes silent.",
         steps=(
             "Open the alert's link, or run `monitord explain HOST`, and compare the leading features with their usual "
             "values and with the peers'.",
             "Look for what changed at the stated time: a deploy, a job, a failing disk or link, an unknown process.",
+            "Replace a lost disk, link or bond member while the rest still hold. For a failed unit, run "
+            "`systemctl --failed`; for repeated reboots, `journalctl -b -1 -e`.",
             "If the change is meant to last, run `monitord accept HOST`. For planned work, use `monitord maintenance`.",
             "Record whether it was real with `monitord verdict`; the verdicts become labels for tuning.",
         ),
@@ -101,12 +104,14 @@ ALERTS = (
         info=HOST_INFO,
         summary=f"{HOST} is critically anomalous",
         description=f"{HOST} in group {GROUP} is critical, and has been anomalous{WHY}",
-        meaning="A host is so far from normal that chance is unlikely even in a group of its size.",
+        meaning="A host suffers harm now, or will within hours.",
         steps=(
             "Check whether the host's service is hurt. If its peers can take the load, drain it first.",
             "Read the leading features. High disk latency or I/O wait points to storage; no traffic, to a link or a "
             "load balancer; CPU without traffic, to a runaway or foreign process; much outbound traffic, to a backup "
             "or a data leak.",
+            "If something is full or soon will be, free or add room; the suspects say what is using it. After OOM "
+            "kills, a read-only file system, memory errors or a lost GPU, read `journalctl -k` before you reboot.",
             "Go on as for `MonitordHostAnomalous`.",
         ),
     ),

@@ -57,6 +57,7 @@ def _fleet() -> list[Json]:
     scores = f"max by (host, group) (monitord_host_anomaly_score{{{GROUPS}}} > -Inf)"
     alerts = f"topk by (host, alert) (1, monitord_host_alert_info{{{GROUPS}}})"
     shared = f"topk by (incident) (1, monitord_shared_incident_info{{{GROUPS}}})"
+    findings = f"max by (host, group, feature, kind) (monitord_host_feature_finding{{{GROUPS}}})"
     colours = [
         _override(state, "color", {"mode": "fixed", "fixedColor": colour}) for state, colour in STATE_COLOURS.items()
     ]
@@ -64,6 +65,13 @@ def _fleet() -> list[Json]:
         *counts,
         _table("Shared incidents", 24, shared, ["incident", "group", "since", "explanation"], "since"),
         _table("Flagged and silent hosts", 24, alerts, ["host", "group", "alert", "since", "explanation"], "since"),
+        _table(
+            "Limits, forecasts and lost devices (2 pages)",
+            24,
+            findings,
+            ["host", "group", "feature", "kind", "Value"],
+            "Value",
+        ),
         _table("Highest scores (1 is the threshold)", 10, f"topk(20, {scores})", ["host", "group", "Value"], "Value"),
         _graph("Hosts by state", 14, {"{{state}}": f"sum by (state) ({HOSTS_BY_STATE})"}, overrides=colours),
     ]

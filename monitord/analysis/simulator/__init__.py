@@ -19,8 +19,9 @@ import numpy as np
 from monitord.analysis.simulator import faults as f
 from monitord.analysis.simulator.faults import KINDS, Fault, Moment
 from monitord.analysis.simulator.noise import Floats, Noise, overlap
+from monitord.analysis.simulator.system import SYSTEM_KINDS, system_features
 from monitord.durations import DAY, HOUR, MINUTE, WEEK
-from monitord.features import BASIC_FEATURES, CPU_NETWORK_RATIO
+from monitord.features import BASIC_FEATURES, BOOT_TIME, CPU_NETWORK_RATIO
 from monitord.samples import DEFAULT_GROUP
 from monitord.sources.labelled import LabelledSamples
 
@@ -61,7 +62,8 @@ ROLES = {
 class Fleet:
     """Hosts are dealt to `roles` in turn and named `web-1`, `db-1`, ... `web-2`; each role is a group.
 
-    A `mixed` fleet has no groups, and each host its own size, hours and habits.
+    A `mixed` fleet has no groups, and each host its own size, hours and habits. With `system`, hosts have more than the
+    basic features, `batch` ones have GPUs, and faults may be of `SYSTEM_KINDS`.
     """
 
     def __init__(
@@ -72,6 +74,7 @@ class Fleet:
         seed: int = 0,
         roles: Sequence[str] = ("web", "db", "batch"),
         mixed: bool = False,
+        system: bool = False,
         faults: Sequence[Fault] = (),
     ) -> None:
         self.interval = float(interval)
@@ -79,6 +82,8 @@ class Fleet:
         self.groups = [DEFAULT_GROUP if mixed else roles[i % len(roles)] for i in range(hosts)]
         self._noise = Noise(seed, hosts)
         self._traits = self._draw_traits(np.array([ROLES[role] for role in roles]), mixed)
+        self._kinds = KINDS | (SYSTEM_KINDS if system else {})
+        self._gpus = np.char.startswith(self.hosts, "batch") if system else None
         self._faults = [(fault, self._members(fault)) for fault in faults]
 
     def chunks(self, start: float, end: float, rows: int = _CHUNK_ROWS) -> Iterator[LabelledSamples]:
@@ -94,7 +99,7 @@ class Fleet:
 
     def _members(self, fault: Fault) -> list[int]:
         named = set(fault.hosts)
-        if unknown := (named - {*self.hosts, *self.groups}) | ({fault.kind} - KINDS.keys()):
+        if unknown := (named - {*self.hosts, *self.groups}) | ({fault.kind} - self._kinds.keys()):
             raise ValueError(f"no such host, group or kind of fault: {sorted(unknown)}")
         return [i for i, names in enumerate(zip(self.hosts, self.groups, strict=True)) if not named.isdisjoint(names)]
 
@@ -113,11 +118,17 @@ class Fleet:
     def _simulate(self, ticks: Floats) -> LabelledSamples:
         times, count = ticks * self.interval, len(self.hosts)
         labels, present = np.zeros((len(times), count)), np.ones((len(times), count), dtype=bool)
-        values = np.empty((len(FEATURES), len(times), count))
+        features, values = FEATURES, np.empty((len(FEATURES), len(times), count))
         if len(times):
             cycle, swing = self._cycle(times), np.exp(0.15 * self._noise.wander("demand", times, 20 * MINUTE))
             columns = self._healthy(ticks, cycle * swing)
+            if self._gpus is not None:
+                columns |= (more := system_features(columns, self._noise, ticks, times, self._gpus))
+                features += tuple(more)
             for fault, members in self._faults:
+                if fault.kind == "reboot" and BOOT_TIME in columns:
+                    booted = (times > fault.start)[:, None] * (fault.start + f.REBOOT_DOWNTIME / 2)
+                    columns[BOOT_TIME][:, members] = np.maximum(columns[BOOT_TIME][:, members], booted)
                 share = overlap(times, self.interval, fault.start, fault.duration)
                 if not share.any():
                     continue
@@ -126,17 +137,17 @@ class Fleet:
                 normal = {name: column[block] for name, column in columns.items()}
                 trough, jitter = self._traits["trough"][members], self._noise.white("fault", ticks)[block]
                 moment = Moment(normal, elapsed, fault.duration, cycle[block], swing[block], trough, jitter)
-                for name, sick in KINDS[fault.kind].effect(moment).items():
+                for name, sick in self._kinds[fault.kind].effect(moment).items():
                     columns[name][block] += (sick - normal[name]) * share[block[0]] * fault.strength
-                labels[block] = np.maximum(labels[block], bool(KINDS[fault.kind].leading))
+                labels[block] = np.maximum(labels[block], bool(self._kinds[fault.kind].leading))
                 present[block] &= elapsed >= {"gap": math.inf, "reboot": f.REBOOT_DOWNTIME}.get(fault.kind, 0)
             for name in (f.CPU, f.IOWAIT, f.MEMORY):
                 np.minimum(columns[name], 1, out=columns[name])
             columns[f.CPU_PER_TRAFFIC] = CPU_NETWORK_RATIO.of(columns)
-            np.stack([columns[name] for name in FEATURES], out=values)
+            values = np.stack([columns[name] for name in features])
         row, host = np.nonzero(present)
-        table = values.reshape(len(FEATURES), -1).T[present.ravel()]
-        return LabelledSamples(self.hosts, self.groups, FEATURES, host, times[row], table, labels[present])
+        table = values.reshape(len(features), -1).T[present.ravel()]
+        return LabelledSamples(self.hosts, self.groups, features, host, times[row], table, labels[present])
 
     def _cycle(self, times: Floats) -> Floats:
         traits, middle = self._traits, times[:, None] + self.interval / 2 - MONDAY

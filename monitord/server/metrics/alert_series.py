@@ -90,6 +90,11 @@ class AlertSeries:
         for field, (name, summary) in _FEATURE_FAMILIES.items():
             numbers = ((labels, getattr(reason, field)) for labels, reason in leading)
             yield _family(f"monitord_host_feature_{name}", summary, numbers)
+        summary = "For a leading feature with a finding, 1 for a ticket and 2 for a page."
+        findings = (
+            (f'{labels},kind="{one.finding.kind}"', 1 + one.finding.critical) for labels, one in leading if one.finding
+        )
+        yield _family("monitord_host_feature_finding", summary, findings)
         yield from self._shared(engine, links, now)
         yield _family("monitord_hosts", "Hosts by state.", _counts(engine))
 
