@@ -80,7 +80,7 @@ def test_with_the_yaml_and_the_same_moments_the_engine_decides_alike(save, engin
     state = engine.state()
     fitted = study.chosen.baseline.groups["default"].density
     nothing = type(fitted)(4).state()
-    state["groups"]["0"]["model"] |= {"density": fitted.state(), "waiting": nothing, "counts": fitted.moments.weight}
+    state["classic"]["groups"]["0"] |= {"density": fitted.state(), "waiting": nothing, "counts": fitted.moments.weight}
     engine = Engine.restore(engine.config, state)
     verdicts, expected = interval(10.0), study.chosen.levels(rows)
     np.testing.assert_allclose(verdicts.log_p[0], expected)
