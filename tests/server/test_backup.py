@@ -18,16 +18,16 @@ def restored(stack, archive, config=None):
     folder = archive.with_suffix("")
     folder.mkdir()
     subprocess.run(["tar", "-xf", archive, "-C", folder], check=True)
-    return stack.server(config, "--state-dir", folder), folder
+    return stack.server(config, "--state-dir", folder, fast=True), folder
 
 
 def test_a_restored_backup_has_all_that_the_daemon_had(stack, tmp_path):
-    config = {"operations": {"record_samples": True}}
+    config = {"detection": {"silent_after": "1d"}, "operations": {"record_samples": True}}
     with Site(stack.server(config, fast=True), warm=True) as site:
         site.fall_sick("db-1", "db-2")
         site.recover("db-1")
         assert site.post("verdict", incident="db-1", verdict="real", note="a cable").status == 200
-        assert site.post("maintenance", host="web-2", duration="1h").status == 200
+        assert site.post("maintenance", host="web-2", duration="1d").status == 200
         site.daemon.post(sent := report("mail-1", {"queue": 1}, labels={"rack": "r1"}))
         done = site.run("backup", tmp_path / "copy.tar")
         assert (done.returncode, done.stdout.startswith("Saved"), done.stderr) == (0, True, "")

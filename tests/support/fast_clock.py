@@ -4,7 +4,6 @@ Only its time of day and its sleeps are fast. Senders need not know, since a rep
 """
 
 import sys
-import time
 
 SPEED = 50  # so the default interval takes 200 ms
 _SCRIPT = """
@@ -17,6 +16,6 @@ sys.exit(main())
 """
 
 
-def fast_monitord():
-    """A command. Its clock runs on while it is stopped."""
-    return sys.executable, "-c", _SCRIPT.format(start=time.time(), speed=SPEED)
+def fast_monitord(start):
+    """A command whose clock has run fast since the time `start`."""
+    return sys.executable, "-c", _SCRIPT.format(start=start, speed=SPEED)

@@ -1,5 +1,6 @@
 """Starts real programs on loopback, each in a folder of its own, and ends them all."""
 
+import time
 from contextlib import ExitStack
 from pathlib import Path
 from typing import ClassVar
@@ -42,6 +43,7 @@ class Stack(ExitStack):
         super().__init__()
         self.folder = Path(folder)
         self.processes = []
+        self._began = time.time()  # so that its fast clocks agree
         Stack.live.append(self)
         self.callback(Stack.live.remove, self)
 
@@ -64,7 +66,9 @@ class Stack(ExitStack):
     def server(self, config=None, *flags, port=None, env=None, wait=True, token=None, tls=None, fast=False):
         """`token` and `tls` are what the returned daemon's own requests use. For `fast`, see fast_clock.py."""
         folder, port = self._new_folder("server"), port or free_port()
-        daemon = Daemon([*(fast_monitord() if fast else MONITORD), "server"], folder, port, env, token=token, tls=tls)
+        daemon = Daemon(
+            [*(fast_monitord(self._began) if fast else MONITORD), "server"], folder, port, env, token=token, tls=tls
+        )
         write_yaml(daemon.config_file, config or {})
         fixed = ["--config", daemon.config_file, "--listen", daemon.address, "--state-dir", daemon.state_dir]
         daemon.command += map(str, [*fixed, *flags])
