@@ -19,8 +19,7 @@ from tests.support.waiting import eventually
 HOSTS, SICK, RACK = 45, "web-3", {"batch-1", "batch-2", "batch-3", "batch-4"}
 EXTERNAL_URL = "https://ops.example.com/monitord"
 CONFIG = {
-    "interval": "500ms",
-    "detection": {"model": "gaussian", "silent_after": "8s"},
+    "detection": {"silent_after": "6m"},
     "server": {"external_url": EXTERNAL_URL},
 }
 DASHBOARD = json.loads((CHECKOUT / "config/grafana/monitord.json").read_text())
@@ -30,11 +29,11 @@ VARIABLES = {"$group": ".*", "$host": SICK, "$__rate_interval": "1m"}
 @pytest.fixture(scope="module")
 def estate(module_stack):
     stack = module_stack
-    webhook, daemon = stack.webhook(), stack.server(CONFIG)
+    webhook, daemon = stack.webhook(), stack.server(CONFIG, fast=True)
     alertmanager = stack.alertmanager(config=shipped_alertmanager(webhook, wait="4s"))
     rules = shipped_rules(stack.folder, wait="4s")
     prometheus = stack.prometheus({"monitord": [daemon]}, rules=[rules], alertmanagers=[alertmanager])
-    reporter = Reporter(daemon, Fleet(HOSTS, 1), every=0.5)
+    reporter = Reporter(daemon, Fleet(HOSTS, 1), every=0.2, warm=True)
     stack.callback(reporter.close)
     eventually(lambda: prometheus.query(f'sum(monitord_hosts{{state="normal"}}) == {HOSTS}'), 120, "learning")
 
