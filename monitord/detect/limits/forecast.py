@@ -12,7 +12,7 @@ from monitord.detect.limits.thresholds import ticket_above, towards_full
 from monitord.durations import DAY, HOUR
 
 # Shares of capacity.
-_TICKET_FROM, _PAGE_FROM, _ALWAYS_FROM = 0.8, 0.9, 0.95
+_TICKET_FROM, _PAGE_FROM = 0.8, 0.9
 _FALL, _PAST_PRECEDENT = 0.05, 0.02
 
 _PAGE_WITHIN = 4 * HOUR
@@ -43,8 +43,7 @@ def judge(series: Record, rule: Record, share: float) -> int:
     held = series.severity if series.kind == FORECAST else WELL
     series.seconds_left = math.inf
     usual = series.precedent * _is_recent(series) + _PAST_PRECEDENT
-    always = _ALWAYS_FROM if rule.limit == math.inf else ticket_above(series, rule) / rule.capacity
-    least = min(usual, always)
+    least = min(usual, ticket_above(series, rule) / rule.capacity)
     if series.accepted:
         least = max(least, towards_full(series, rule, 0.5) / rule.capacity)
     if share < max(least, _TICKET_FROM) - _PAST_PRECEDENT * (held > WELL):

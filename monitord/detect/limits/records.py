@@ -15,6 +15,7 @@ WELL, TICKET, PAGE = range(3)  # a finding's severity
 LIMIT, FORECAST, VANISHED, REBOOTS = range(4)  # its kind, in the order of `FindingKind`
 PERIODS = 3 * MINUTE, 15 * MINUTE, HOUR  # over which trends are taken
 LOWS, BOOTS = 5, 4
+_NEARLY_FULL = 0.99
 
 # Values and limits are multiplied by `sign`, so that more is always worse.
 RULE = np.dtype(
@@ -60,11 +61,13 @@ def rule_of(feature: Feature) -> tuple[float, ...]:
     device = feature.name.removeprefix(name)
     limit, critical = (math.inf if one is None else sign * one for one in (feature.limit, feature.critical_limit))
     capacity = (sign > 0 and feature.capacity) or 0
+    if capacity and feature.critical_limit is None:
+        critical = _NEARLY_FULL * capacity
     if_vanished = get_args(Severity).index(feature.if_vanished) if device else WELL
     if not feature.limits:
         limit, critical, capacity, if_vanished = math.inf, math.inf, 0, WELL
     counts_boots = feature.limits and name == BOOT_TIME
-    watched = bool(min(limit, critical) < math.inf or capacity or if_vanished or counts_boots)
+    watched = bool(min(limit, critical) < math.inf or if_vanished or counts_boots)
     hashes = (zlib.crc32(text.encode(errors="replace")) for text in (name, device))
     numbers = sign, min(limit, critical), critical, capacity, feature.limit_after
     return *numbers, *hashes, if_vanished, watched, feature.tolerant, counts_boots, name == READ_ONLY

@@ -8,7 +8,7 @@ from monitord.detect.alerting.flags import FLAPPING
 from monitord.detect.arrays import Floats, Ints
 from monitord.detect.compiled import Record, compiled, kernel
 from monitord.detect.limits import devices, forecast, thresholds
-from monitord.detect.limits.records import BOOTS, FORECAST, LIMIT, PAGE, REBOOTS, TICKET, VANISHED, WELL
+from monitord.detect.limits.records import BOOTS, FORECAST, LIMIT, PAGE, REBOOTS, TICKET, WELL
 from monitord.detect.models.block import Block, Scores
 from monitord.detect.state.table import Rows
 from monitord.detect.views import CLEAR_LEVEL
@@ -65,7 +65,7 @@ def _judge_host(
             if series.severity and rule.capacity and devices.is_read_only(known, rules, ids, values, rule.device):
                 series.severity = WELL
         elif seconds and series.first_at < math.inf:
-            if series.kind != VANISHED and now - series.seen_at > _STALE_AFTER:
+            if not (series.gone and rule.if_vanished) and now - series.seen_at > _STALE_AFTER:
                 series.severity = WELL
             if rule.if_vanished:
                 devices.judge_missing(table, known, rules, ids, values, id, now, seconds)

@@ -136,6 +136,7 @@ def test_users_set_limits_and_override_one_series(tmp_path):
     assert words(engine) == "battery 4; limit 5"
     feed(engine := engine_with(tmp_path, text), samples(9.2, {"queue": lambda hours: 100 * hours}))
     assert words(engine) == "queue 918; full in about 49 min"
+    assert feed(engine, samples(2, {"queue": lambda _: 1000}, start=9.2)).critical.all()
 
 
 def test_an_accepted_limit_is_quiet_until_it_gets_worse():
@@ -169,6 +170,13 @@ def test_a_vanished_disk_is_a_ticket_until_it_is_accepted():
     assert (first(story, story.alert) < 2.1, story.paged, words(engine)) == (True, set(), "sdb has vanished")
     engine.accept(["host-0"], MONDAY + 3 * HOUR)
     assert not feed(engine, samples(1, series, start=3)).alert.any()
+
+
+def test_a_vanished_disk_is_not_missed_once_the_settings_say_so(tmp_path):
+    engine, series = engine_with(), {LINK: step(2, 0, np.nan), LINK.replace("1", "0"): lambda _: 0}
+    assert feed(engine, samples(3, series)).alert[-1]
+    engine.reconfigure(engine_with(tmp_path, "features: {network_link_down: {if_vanished: none}}").config)
+    assert not feed(engine, samples(0.2, series, start=3)).alert[-1]
 
 
 def test_a_lost_gpu_pages():
