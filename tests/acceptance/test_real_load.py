@@ -44,7 +44,7 @@ def test_an_alert_names_the_loaded_host_and_then_resolves(stack, tmp_path):
     load = stack.run(sys.executable, "-c", LOAD, name="load")
     alert = eventually(lambda: webhook.alerts("firing", host=HOST), 90, "the alert")[0]
     assert alert["labels"]["alertname"] in ("MonitordHostAnomalous", "MonitordHostCritical")
-    assert (alert["labels"]["group"], alert["labels"]["team"], "instance" in alert["labels"]) == ("lab", "sre", False)
+    assert (alert["labels"]["group"], alert["labels"]["team"], alert["labels"]["instance"]) == ("lab", "sre", HOST)
     text = alert["annotations"]
     assert re.match(
         rf"{HOST} in group lab .*anomalous since 20.* UTC: network out [\d.]+ [MG]i?B/s; usually \d",
