@@ -54,7 +54,7 @@ class Systemd(HostCollector):
                 self._bus.close()
             elif isinstance(error, ConnectionResetError):
                 self._refusal = (
-                    "the system bus admits no dynamic user; run `useradd --system monitord-agent`, and restart"
+                    "the system bus admits no dynamic user; stop the agent, and run `useradd --system monitord-agent`"
                 )
             self._bus = None
 
