@@ -95,7 +95,9 @@ def test_the_pods_configs_and_secrets_make_a_working_pair(shell, stack, module_s
     tls = ssl.create_default_context(cafile=credentials / "ca.pem")
     token = (credentials / "prometheus.token").read_text().strip()
     command, env, container = as_process(shell, "statefulset/monitord-server", tmp_path / "server")
-    daemon = stack.service(*command, "--listen", f"127.0.0.1:{port}", port=port, env=env, token=token, tls=tls)
+    command += ["--listen", f"127.0.0.1:{port}"]
+    daemon = stack.service(*command, port=port, env=env, wait=False, token=token, tls=tls)
+    eventually(daemon.is_ready, timeout=240)  # the volume is empty, so it compiles the detector
     for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
         asked = container[probe]["httpGet"]
         assert request(f"{asked['scheme'].lower()}://{daemon.address}{asked['path']}", tls=tls).status == 200
