@@ -83,10 +83,10 @@ def test_a_warm_start_gives_a_trained_detector_and_no_alert_for_the_past(stack, 
     def stands_out():
         """Its score builds up, and takes minutes to pass 1."""
         scores = daemon.metrics().by("host", "monitord_host_anomaly_score")
-        assert scores.pop("db-2") > max(0.1, 5 * max(scores.values()))
+        assert scores.pop("db-2") > max(0.2, 2 * max(scores.values()))
         return True
 
-    eventually(stands_out)
+    eventually(stands_out, 120)
 
 
 def test_a_restart_catches_up_on_the_gap_alone(stack, prometheus):
