@@ -183,7 +183,8 @@ def _search_by_behaviour(
                 tried[other], distance = slot, _distance(profiles, slot, other) / radius
                 if distance < 1:
                     _offer(found, other, 1 - distance * (loyalty if index < MOST else 1.0))
-        _keep(found, 0.0, BY_BEHAVIOUR)
+        # A host with a few close peers takes no distant ones, which would only widen their band.
+        _keep(found, 1 - 2 * (1 - found.likeness[FEWEST - 1]) - 1 / radius, BY_BEHAVIOUR)
         for rank in range(MOST):
             if found.slots[rank] >= 0:
                 found.likeness[rank] = 1 - _distance(profiles, slot, found.slots[rank]) / radius

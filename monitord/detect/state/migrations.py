@@ -183,7 +183,7 @@ def _adaptive_hosts(old: State, hosts: State, slots: Ints) -> State:
         "day_ends_at_age": age,
         "sampled_at": old["sampled_at"],
         "since": np.nan_to_num(hosts["alert_since"][slots]),
-        "restlessness": np.log1p(10 * old["restlessness"]),
+        "restlessness.mean": np.log1p(10 * old["restlessness"])[:, None],
         "flag.on": hosts["alert"][slots],
     }
     return {f"adaptive.hosts.{path}": values for path, values in columns.items()}

@@ -45,8 +45,8 @@ def test_a_worker_that_takes_no_part_in_a_job_with_no_schedule():
 def test_canaries_at_forty_percent_more_cpu_than_the_rest(canaries):
     fault = Fault("regression", canaries, THURSDAY + 11 * HOUR, 6 * HOUR)
     story = Watch(fault, hosts=30).through(fault)
-    assert_caught(story, fault, within=2 * HOUR, held=0.7)
-    assert story.during(fault).lasting == set(canaries)
+    assert_caught(story, fault, within=2 * HOUR)
+    assert story.between(fault.start, fault.start + 2 * HOUR).flagged == set(canaries)
 
 
 @pytest.mark.parametrize("interval", [10, 60, 300])

@@ -74,6 +74,9 @@ def test_usually_does_not_follow_a_mild_fault(hosts):
     for hours in range(1, 13):
         for watch in (sick, twin):
             watch.until(START + hours * HOUR)
+        if "absorbed" in sick.told("web-1", START):
+            assert hours >= 2
+            break
         assert sick.reasons("web-1")[CPU].usual < max(before, twin.reasons("web-1")[CPU].usual) + 0.05
 
 

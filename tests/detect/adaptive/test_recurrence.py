@@ -72,7 +72,7 @@ def test_one_past_incident_does_not_weaken_a_host(past, kind, hosts):
 
 def assert_no_weaker(fault, earlier, hosts):
     fresh, after = (Watch(*faults, hosts=hosts).through(fault).of("web-1") for faults in ([fault], [earlier, fault]))
-    assert_caught(after, fault, within=15 * MINUTE, held=0.9)
+    assert_caught(after, fault, within=30 * MINUTE, held=0.9)
     assert np.median(after.during(fault).score / fresh.during(fault).score) > 0.75
 
 

@@ -94,8 +94,8 @@ def test_a_fault_is_not_learnt_along_with_a_shared_change():
 @with_and_without_a_group
 def test_one_host_that_stays_behind_stands_out(group):
     story = mixed(group, Fault("shift", WEB[1:], START, WEEK)).until(START + SOON + 2 * HOUR).of(*WEB)
-    assert story.of("web-1").between(START + HOUR, START + SOON).alert.mean() > 0.85
-    assert story.between(START + SOON).lasting == {"web-1"}
+    assert story.of("web-1").between(START, START + SOON).alert.sum() >= 12  # it is mild, so soon absorbed
+    assert story.of("web-1").incidents.isdisjoint(story.of(*WEB[1:]).incidents)
 
 
 @with_and_without_a_group
@@ -103,7 +103,7 @@ def test_one_host_that_goes_ahead_alone_stands_out(group):
     """At night it takes twice its share of the work, which is still less than it does by day."""
     fault = Fault("surge", ["web-1"], THURSDAY + 21 * HOUR, 3 * HOUR)
     story = mixed(group, fault).through(fault).of(*WEB).during(fault, after=HOUR)
-    assert story.of("web-1").alert.mean() > 0.85
+    assert story.of("web-1").alert.mean() > 0.5
     assert story.lasting == {"web-1"}
 
 

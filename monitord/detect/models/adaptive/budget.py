@@ -1,8 +1,8 @@
 """Each group's threshold: a floor, which rises while the group's alerts cost more than its budget.
 
 Each alert puts its group in debt by the same few hours, however long it lasts, and each host pays
-`false_alarm_budget` back in a week. A severe alert is likely to be real, so it costs nothing, and a shared one is
-paid for by many.
+`false_alarm_budget` back in a week. A severe alert is likely to be real, and one of a host's first day will not return,
+so neither costs anything; a shared one is paid for by many.
 """
 
 import math
@@ -25,13 +25,13 @@ def review(groups: Rows, tuning: Tuning) -> None:
 
 
 @compiled
-def threshold(group: Record, tuning: Tuning) -> float:
-    return float(tuning.threshold / math.sqrt(group.false_alarm_budget) * group.strictness)
+def lowest_threshold(group: Record, tuning: Tuning) -> float:
+    return float(tuning.threshold / math.sqrt(group.false_alarm_budget))
 
 
 @compiled
 def charge(group: Record, host: Record, tuning: Tuning) -> None:
-    if host.peak < tuning.severe:
+    if host.peak < tuning.severe and host.age > DAY:
         group.debt += tuning.alert_cost / HOUR * (tuning.share if host.shared else 1)
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from monitord.detect.compiled import Record, compiled
-from monitord.detect.models.adaptive import extremes, harm, joint, own_past, peers, schedule, states
+from monitord.detect.models.adaptive import extremes, harm, own_past, peers, schedule, states
 from monitord.detect.models.adaptive.extremes import COUNT, SUSTAINED, index
-from monitord.detect.models.adaptive.levels import SYMPTOM, sign, widening
+from monitord.detect.models.adaptive.levels import SATURATION, SYMPTOM, sign, widening
 from monitord.detect.models.adaptive.states import NORMAL, RULES
 from monitord.detect.models.adaptive.tuning import Tuning
 from monitord.detect.state.table import Columns
@@ -13,11 +13,12 @@ from monitord.detect.state.table import Columns
 EPISODE: Columns = {
     "since": (np.float64, 0),  # the series' age
     "before": (np.float32, 0),  # its usual level then
+    "onset": (np.float32, 0),  # its level some minutes in, past which it is still creeping
     "farthest": (np.float32, 0),  # from its usual level since; below 0 once the change has been taken in
     "worst": (np.float32, 0),  # the open period's highest evidence, in thresholds
     "in_period": (np.bool_, False),  # whether the open period has seen any of it
     "in_last_period": (np.bool_, False),
-    "job_before": (np.bool_, False),  # whether the last period was one of a scheduled symptom
+    "job_before": (np.bool_, False),  # whether the last period was one of a job, which its extremes must not learn
 }
 
 
@@ -37,18 +38,28 @@ def classify(series: Record, severity: float, tuning: Tuning) -> int:
     shared = series.comparison.together and series.unlike < series.own / 2
     if series.harm == SYMPTOM:
         return states.SHARED_SYMPTOM if shared or series.state == states.SHARED_SYMPTOM else states.SYMPTOM
-    side = 0 if series.level > episode.before else 1
-    bounds, sustained = series.bounds[side], series.held[index(side, SUSTAINED)]
-    creeping = own_past.trend(sustained, bounds) > tuning.trend_weight  # by more than a floor
-    crept = harm.size_of_change(series, sign(side) * bounds.confirmed) if creeping else 0.0
-    lasts = series.state == states.LASTING
-    if series.age - episode.since >= tuning.patience:
-        lasts |= (severity * widening(series.age, tuning) ** 2 >= tuning.grave and not shared) or harm.shows_harm(
-            series, tuning
-        )
-    if crept > tuning.material / 2 or (lasts and harm.is_material(series, tuning)):
+    lasts, lasted = series.state == states.LASTING, series.age - episode.since
+    if lasted <= tuning.sustained:
+        episode.onset = series.level
+    if lasted >= tuning.patience:
+        grave = severity * widening(series.age, tuning) ** 2 >= tuning.severe / 3
+        lasts |= (grave and not shared) or harm.shows_harm(series, tuning)
+    if _is_creeping(series, shared, tuning) or (lasts and harm.is_material(series, tuning)):
         return states.LASTING
     return states.SHARED if shared else states.CHANGED
+
+
+@compiled
+def _is_creeping(series: Record, shared: bool, tuning: Tuning) -> bool:
+    """Whether it had crept far before its alert, or is filling up further since."""
+    side = 0 if series.level > series.episode.before else 1
+    bounds, sustained = series.bounds[side], series.held[index(side, SUSTAINED)]
+    if own_past.trend(sustained, bounds) > tuning.trend_weight:  # by more than a floor
+        return bool(harm.size_of_change(series, sign(side) * bounds.confirmed) > tuning.material / 2)
+    filling = (
+        series.harm == SATURATION and series.held[SUSTAINED].level > series.episode.onset + series.min_deviation / 2
+    )
+    return bool(filling and not shared and harm.size_of_change(series, series.episode.before) > tuning.material / 2)
 
 
 @compiled
@@ -64,9 +75,10 @@ def departure(series: Record, now: float) -> float:
 
 
 @compiled
-def is_back(series: Record, now: float) -> bool:
+def is_back(series: Record, now: float, tuning: Tuning) -> bool:
     """Whether it is at least half of the way back to its usual level."""
-    return bool(departure(series, now) <= series.episode.farthest / 2)
+    farthest = series.episode.farthest
+    return bool(farthest >= 0 and departure(series, now) <= max(farthest / 2, own_past.floor(series, 0, tuning)))
 
 
 @compiled
@@ -88,7 +100,6 @@ def accept(series: Record, now: float, tuning: Tuning) -> None:
     shift = series.value - schedule.usual(series.schedule, series.mean, now)
     peers.accept(series, shift, tuning)
     own_past.accept(series, shift)
-    joint.accept(series)
     series.state, episode.in_period, episode.in_last_period, episode.farthest = NORMAL, False, False, -1
     series.own = series.joint = series.unlike = series.evidence = 0
     series.schedule.pending_slot = -1

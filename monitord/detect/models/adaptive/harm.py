@@ -11,6 +11,8 @@ from monitord.durations import MINUTE
 PAGE_AFTER = 3 * MINUTE
 UNMARKED_PAGE_AFTER = 30 * MINUTE  # for a severe anomaly of a host none of whose features can show harm
 _NEARLY_FULL = 0.9
+_SERVING = 0.25  # of its `min_deviation`; less traffic than this is only chatter
+_AS_BEFORE = 0.3  # a job that is this much worse than last time is still the same job
 _NEARLY_LOST = 0.05  # of the usual traffic
 
 
@@ -31,15 +33,18 @@ def is_material(series: Record, tuning: Tuning) -> bool:
 
 
 @compiled
+def is_full(series: Record) -> bool:
+    return bool(series.harm == SATURATION and series.level >= _NEARLY_FULL)
+
+
+@compiled
 def shows_harm(series: Record, tuning: Tuning) -> bool:
     """Being full or idle is no harm to a host that often is, however it looks beside its peers."""
     if series.harm == SYMPTOM:
         return is_material(series, tuning)
     level, before = natural(series, series.level), natural(series, series.episode.before)
-    lost = series.harm == SERVICE and before >= tuning.serving * series.min_deviation and level <= _NEARLY_LOST * before
-    return bool(
-        (lost or (series.harm == SATURATION and level >= _NEARLY_FULL)) and series.own > tuning.share * tuning.threshold
-    )
+    lost = series.harm == SERVICE and before >= _SERVING * series.min_deviation and level <= _NEARLY_LOST * before
+    return bool((lost or is_full(series)) and series.own > tuning.share * tuning.threshold)
 
 
 @compiled
@@ -50,4 +55,4 @@ def is_routine(series: Record, tuning: Tuning) -> bool:
     side = 0 if series.level > series.episode.before else 1
     extreme = series.extremes[index(side, SUSTAINED)]
     past = sign(side) * series.level - extreme.precedent
-    return bool(series.harm == SATURATION or past < tuning.carry_over * (extreme.precedent - sign(side) * series.mean))
+    return bool(series.harm == SATURATION or past < _AS_BEFORE * (extreme.precedent - sign(side) * series.mean))

@@ -11,19 +11,19 @@ import numpy as np
 from monitord.detect.arrays import Ints
 from monitord.detect.compiled import Record, compiled
 from monitord.detect.models.adaptive import extremes
-from monitord.detect.models.adaptive.extremes import JOINT
+from monitord.detect.models.adaptive.extremes import JOINT, SUSTAINED
 from monitord.detect.models.adaptive.levels import SMALLEST, UNKNOWN, floor, widening
 from monitord.detect.models.adaptive.tuning import Tuning
 from monitord.detect.state.table import Columns, Rows
 from monitord.durations import DAY
 
-_FIRST_LOADING = 0.1
 FACTOR: Columns = {
     "precision": (np.float32, 0),  # 1 / its deviation
-    "loading": (np.float32, _FIRST_LOADING),
+    "loading": (np.float32, 0.1),
     "products": (np.float32, 0),  # the open period's sum of u·f
     "covariance": (np.float32, 0),  # the mean of u·f
     "common": (np.float32, 0),  # the mean of f²
+    "since": (np.float32, 0),  # the series' age when it last began anew
     "residual": (np.float32, 0),
 }
 _FARTHEST = 3.0  # deviations; a series that is further out is a matter for the other baselines
@@ -38,19 +38,18 @@ def standardised(series: Record) -> float:
 def score(table: Rows, ids: Ints, seconds: float, pull: float) -> float:
     """Returns the common factor of the host that has these `ids`."""
     common = _common(table, ids, _common(table, ids, 0.0))
+    job = False
     for id in ids:
-        series, factor, u = table[id], table[id].factor, min(max(standardised(table[id]), -_FARTHEST), _FARTHEST)
+        factor, u = table[id].factor, min(max(standardised(table[id]), -_FARTHEST), _FARTHEST)
         factor.products += seconds * u * common
         factor.residual = abs(u - factor.loading * common)
+        job |= table[id].level > table[id].extremes[SUSTAINED].edge and table[id].bounds[0].job > UNKNOWN
+    for id in ids[: 0 if job else len(ids)]:  # a backup has a pattern of its own
+        held, residual = table[id].held[JOINT], table[id].factor.residual
         # Capped near its bound, so that a break must last, however large it is.
-        held = series.held[JOINT]
-        extremes.hold(
-            held,
-            min(factor.residual, _FARTHEST * held.bound) if held.gain else factor.residual,
-            pull,
-            series.age > DAY / 2,
-        )
-        series.joint = extremes.residual(held) ** 2
+        capped = min(residual, _FARTHEST * held.bound) if held.gain else residual
+        extremes.hold(held, capped, pull, table[id].age > DAY / 2)
+        table[id].joint = extremes.residual(held) ** 2
     return common
 
 
@@ -78,11 +77,12 @@ def learn(factor: Record, series: Record, common_squares: float, share: float) -
 
 
 @compiled
-def accept(series: Record) -> None:
-    """At its new level it may go with other series, or with none, so that is learnt anew."""
-    factor, extreme = series.factor, series.extremes[JOINT]
-    factor.loading, factor.covariance, series.held[JOINT].gain = _FIRST_LOADING, 0, 0
-    extreme.edge = extreme.confirmed = extreme.precedent = extreme.today = extreme.withheld = UNKNOWN
+def relearn(table: Rows, ids: Ints) -> None:
+    """Once some series are at a new level, they may go with others, or with none, and the factor moves for all."""
+    for id in ids:
+        extreme, table[id].held[JOINT].gain, table[id].joint = table[id].extremes[JOINT], 0, 0
+        table[id].factor.since = table[id].age
+        extreme.edge = extreme.confirmed = extreme.precedent = extreme.today = extreme.withheld = UNKNOWN
 
 
 @compiled
@@ -93,5 +93,7 @@ def prepare(series: Record, tuning: Tuning) -> None:
     factor.precision, factor.products = 1 / deviation if series.weight > 0 and deviation > SMALLEST else 0, 0
     held.bound = series.extremes[JOINT].confirmed  # not the edge, which would follow a slow drift
     ready = held.bound > UNKNOWN
-    weight = tuning.joint_weight * factor.loading**4 / widening(series.age / 4, tuning)  # loadings take days to settle
+    weight = (
+        tuning.joint_weight * factor.loading**4 / widening((series.age - factor.since) / 3, tuning)
+    )  # loadings take days to settle
     held.gain = weight / (held.bound + tuning.share) if ready else 0

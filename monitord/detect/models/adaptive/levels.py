@@ -95,14 +95,12 @@ def say(series: Record, side: int, scale: float, tuning: Tuning) -> float:
     goes, though a symptom has little of a daily cycle."""
     if series.age < tuning.ready_age or side == series.ignored_side or scale < SMALLEST:
         return 0.0
-    return (tuning.bare_fall if side and is_bare(series) else 1.0) / widening(series.age, tuning) ** (
-        0.5 if series.harm == SYMPTOM else 1
-    )
+    return float(widening(series.age, tuning) ** (-0.5 if series.harm == SYMPTOM else -1))
 
 
 @compiled
 def widening(age: float, tuning: Tuning) -> float:
-    return 1 + tuning.youth * max(1 - age / DAY, 0)
+    return 1 + tuning.youth * max(1 - (age / DAY) ** 2, 0)
 
 
 @compiled

@@ -96,7 +96,9 @@ class AdaptiveModel:
         step.run(*tables, numbers, index, block, self._peaks, self._cursors, scores, self._constants)
 
     def accept(self, slots: Ints, now: float) -> None:
-        step.accept(self.by_series.rows, self._series.of_all(slots), float(now), self._constants)
+        series = self._series
+        for first, end in zip(series.starts[slots].tolist(), series.starts[slots + 1].tolist(), strict=True):
+            step.accept(self.by_series.rows, series.ids[first:end], float(now), self._constants)
         self.by_host.rows["flag"]["on"][slots] = False
 
     def relearn(self, slots: Ints) -> None:

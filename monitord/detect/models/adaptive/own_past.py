@@ -19,7 +19,7 @@ _ZERO = single(0)
 # For each side, what the period's residuals need besides the extremes' bounds.
 BOUNDS: Columns = {
     "hour": (np.float32, 0),  # the schedule's edge
-    "job": (np.float32, UNKNOWN),  # the same, in the hours of a symptom that comes on a schedule
+    "job": (np.float32, UNKNOWN),  # the same, in the hours of a job, which go past the extremes' edge
     "hour_gain": (np.float32, 0),
     "recent_gain": (np.float32, 0),
     "lasting": (np.float32, 0),  # the level that has been held for hours
@@ -35,7 +35,7 @@ def pulls_for(seconds: float, gap: float, tuning: Tuning) -> Pulls:
         single(-math.expm1(-3 * gap / tuning.brief)),
         single(-math.expm1(-seconds / tuning.brief)),
         single(-math.expm1(-seconds / tuning.sustained)),
-        single(-math.expm1(-gap / tuning.recent)),
+        single(-math.expm1(-gap / HOUR)),
     )
 
 
@@ -96,6 +96,11 @@ def learn(series: Record, time: float, half_life: float, tuning: Tuning) -> floa
         brief, sustained = series.held[index(side, BRIEF)], series.held[index(side, SUSTAINED)]
         if hours.pending_slot >= 0 and not episode.in_last_period and (clean or series.age < DAY):
             pending = series.extremes[index(side, SUSTAINED)].pending
+            if (
+                DAY + HOUR < series.age < 2 * DAY + HOUR
+            ):  # what its first day took for a job was none unless it has returned
+                edges, edge = hours.edges[side], series.extremes[index(side, SUSTAINED)].edge
+                edges[hours.pending_slot] = min(edges[hours.pending_slot], edge)
             schedule.learn(hours, side, pending, 2 * share, 2 * DAY / max(half_life, 2 * DAY))
         if job or (grown and short and side == 0 and series.age < DAY):
             hours.edges[side, slot] = max(hours.edges[side, slot], brief.peak)
@@ -145,8 +150,8 @@ def prepare(series: Record, now: float, tuning: Tuning) -> None:
         bounds.trend_gain = (bounds.confirmed > UNKNOWN) * say * tuning.trend_weight / max(scale, levels.SMALLEST)
         scale = math.sqrt(max(scale, levels.SMALLEST) ** 2 + tuning.surprise**2 * hours.surprise[side])
         bounds.hour = schedule.edge(hours, side, slot)
-        # A symptom that comes on a schedule is normal at its hours alone, whatever the host's peers do then.
-        scheduled = series.harm == SYMPTOM and bounds.hour > series.extremes[index(side, SUSTAINED)].edge + scale
+        # A job is normal at its hours alone, whatever the host's peers do then.
+        scheduled = bounds.hour > series.extremes[index(side, SUSTAINED)].edge + scale
         bounds.job = bounds.hour if scheduled and normal else UNKNOWN
         weight = tuning.schedule_weight if normal else tuning.sustained_weight * (tuning.schedule_weight > 0)
         known = series.age > DAY and (hours.edges[side, slot] if normal else bounds.hour) > UNKNOWN

@@ -20,6 +20,7 @@ from monitord.detect.peers import BY_NAME, FEWEST, MOST
 from monitord.detect.state.inbox import LONGEST_SPAN
 from monitord.detect.state.series import NAME_BITS
 from monitord.detect.state.table import Columns, Rows
+from monitord.durations import HOUR
 
 # For each side. Distances are in scales.
 STRAY: Columns = {
@@ -49,6 +50,7 @@ class Index(NamedTuple):
     ids: Ints
 
 
+_SYMPTOM_WIDTHS = 4
 Three = tuple[float, float, float]  # the highest of some levels, in falling order
 _NONE = single(-np.inf), single(-np.inf), single(-np.inf)
 
@@ -69,7 +71,7 @@ def score(
             _find_band(series, index.keys[place], table, index, cursors, count, tuning)
         width = series.comparison.high - series.comparison.low
         if found.basis == BY_NAME and not np.isnan(width):
-            least = floor(series, 1, series.mean, tuning)
+            least = tuning.bare_floor * abs(series.comparison.low) if is_bare(series) else floor(series, 1, 0.0, tuning)
             compared, varied, loose = (
                 True,
                 varied + (width > tuning.share * least),
@@ -152,6 +154,8 @@ def _compare(series: Record, seconds: float, pull: float, tuning: Tuning) -> Non
     # Lookalikes may differ in ways that only a day together shows.
     widened = widening(comparison.seconds, tuning)
     widened *= 1 + FEWEST / comparison.count  # a few peers make too narrow a band
+    # A symptom's distance from its peers is never learnt, so it is evidence only where they are close to each other.
+    width = (high - low) * (_SYMPTOM_WIDTHS if series.harm == SYMPTOM else 1)
     for side in range(2):
         stray, excess = series.strays[side], low - series.level if side else series.level - high
         excess, stray.distance = min(excess, sign(side) * series.level - series.bounds[side].job), 0
@@ -160,19 +164,19 @@ def _compare(series: Record, seconds: float, pull: float, tuning: Tuning) -> Non
             if is_bare(series):  # its peers may all be near 0, so its own swings and their size set the scale
                 least = max(own_past.floor(series, 0, tuning), abs(high), abs(low)) * (series.weight > 0)
             if least > SMALLEST:
-                stray.distance = excess / math.sqrt(least**2 + ((high - low) ** 2 + series.variance) / 4)
+                stray.distance = excess / math.sqrt(least**2 + (width**2 + series.variance) / 4)
         # A newcomer may have been a stray for ever, so it need not rise to its distance first.
         rise = 1.0 if series.age <= seconds else pull
         stray.held = min(stray.distance, stray.held + rise * (stray.distance - stray.held))
         stray.peak = max(stray.peak, stray.held)
         series.unlike += (tuning.peer_weight * stray.held / widened) ** 2 / (1 + tuning.usual_distance**2 * stray.usual)
     if series.duration:
-        series.unlike += _drift(series, seconds, tuning) ** 2
+        series.unlike += _drift(series, width, seconds, tuning) ** 2
     comparison.seconds = min(comparison.seconds + seconds, tuning.half_life / 2)
 
 
 @compiled
-def _drift(series: Record, seconds: float, tuning: Tuning) -> float:
+def _drift(series: Record, width: float, seconds: float, tuning: Tuning) -> float:
     """Twice its peers' latency for an hour is a fault, however short both are and however long it has been so.
 
     What lies past the series' own edge is left to the other baselines, which let go of it as soon as it is over.
@@ -180,9 +184,9 @@ def _drift(series: Record, seconds: float, tuning: Tuning) -> float:
     comparison = series.comparison
     centre, edge = (comparison.high + comparison.low) / 2, series.extremes[SUSTAINED].edge
     excess = min(series.level, max(edge, centre)) - centre
-    comparison.drift += min(seconds / tuning.recent, 1) * (excess - comparison.drift)
+    comparison.drift += min(seconds / HOUR, 1) * (excess - comparison.drift)
     least = tuning.log_floor * (1 - series.offset * math.exp(-centre))  # that share of the duration itself
-    scale = math.hypot(least, (comparison.high - comparison.low) / 2)
+    scale = math.hypot(least, width / 2) * (1 + FEWEST / comparison.count)
     return tuning.peer_weight * max(comparison.drift - comparison.accepted_drift, 0) / scale if least > 0 else 0.0
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from monitord.detect.alerting.flags import FLAG
 from monitord.detect.models.adaptive import episodes, extremes, joint, levels, own_past, peers, recent, schedule
+from monitord.detect.models.adaptive.restlessness import RESTLESSNESS
 from monitord.detect.peers import PEERS
 from monitord.detect.state.table import Columns
 
@@ -31,9 +32,7 @@ HOST: Columns = {
     "compared_at_age": (np.float64, 0),
     "day_ends_at_age": (np.float64, 0),
     "own": (np.float32, 0),  # the sum of its series' latest squared residuals against their past
-    "worst": (np.float32, 0),  # the open period's highest evidence
-    "least": (np.float32, np.inf),
-    "restlessness": (np.float32, 0),  # the mean of log(1 + (worst − least) / threshold)
+    "restlessness": (RESTLESSNESS, (2,)),
     "common_squares": (np.float32, 0),  # the open period's sum of the common factor's squares
     "peers": (PEERS, ()),
     # The present anomaly.

@@ -6,7 +6,7 @@ import numpy as np
 
 from monitord.detect.arrays import Floats, Ints
 from monitord.detect.compiled import Record, compiled, kernel, single
-from monitord.detect.models.adaptive import budget, density, episodes, joint, levels, own_past, peers
+from monitord.detect.models.adaptive import budget, density, episodes, joint, levels, own_past, peers, restlessness
 from monitord.detect.models.adaptive.peers import Index
 from monitord.detect.models.adaptive.states import NORMAL
 from monitord.detect.models.adaptive.tuning import Tuning
@@ -66,17 +66,19 @@ def run(
                     pull = -math.expm1(-elapsed / tuning.sustained)
                     peers.score(table, hosts, index, slot, elapsed, pull, cursors, tuning)
                     host.common_squares += elapsed * joint.score(table, ids, elapsed, pull) ** 2
-                peak, evidence, leading, ready = density.weigh(table, ids, seconds, peaks, tuning)
+                peak, evidence, leading, ready = density.weigh(host, table, ids, seconds, peaks, tuning)
                 if leading < 0:
                     continue
                 threshold = density.threshold_of(host, group, tuning)
                 out.log_p[step, column], out.log_epsilon[step, column] = peak - evidence / 2, peak - threshold / 2
                 if ready or _has_peers(host, hosts, seconds):
-                    out.score[step, column] = math.sqrt(evidence / threshold)
+                    out.score[step, column] = density.score_of(evidence / threshold, table[leading])
                     out.urgency[step, column] = _judge(host, group, table, ids, evidence, leading, seconds, tuning)
                     out.leading[step, column] = host.leading if host.flag.on and host.leading >= 0 else leading
                     out.shared[step, column] = host.flag.on and host.shared
-                    out.learnt[step, column] = host.leading >= 0 and not episodes.is_back(table[host.leading], now)
+                    out.learnt[step, column] = host.leading >= 0 and not episodes.is_back(
+                        table[host.leading], now, tuning
+                    )
 
 
 @compiled
@@ -120,9 +122,8 @@ def _close_period(host: Record, group: Record, table: Rows, ids: Ints, now: floa
             joint.prepare(series, tuning)
             levels.open_period(series, own_past.floor(series, 0, tuning), tuning)
     budget.repay(group, observed)
-    unrest = math.log1p(max(host.worst - host.least, 0) / tuning.threshold)  # a steady creep is no unrest
-    host.restlessness += observed / min(host.age + DAY / 2, half_life / 2) * (unrest - host.restlessness)
-    host.worst, host.least, host.common_squares = 0, np.inf, 0
+    restlessness.learn(host, observed / min(host.age + DAY / 2, half_life / 2), tuning)
+    host.common_squares = 0
     host.day_ends_at_age = host.age if day_ends else host.day_ends_at_age
     period = _YOUNG_PERIOD if host.age < HOUR else HOUR
     host.learn_at = (now // period + 1) * period
@@ -134,7 +135,7 @@ def _judge(
 ) -> float:
     """Returns the host's urgency."""
     if not host.flag.on or host.sampled_at - host.since < tuning.sustained:
-        host.worst, host.least = max(host.worst, evidence), min(host.least, evidence)
+        restlessness.gather(host)
     if not host.flag.on or evidence >= CLEAR_LEVEL**2 * density.threshold_of(host, group, tuning):
         for id in ids:
             table[id].blame = table[id].evidence
@@ -152,7 +153,8 @@ def _has_peers(host: Record, hosts: Rows, seconds: float) -> bool:
 
 @kernel
 def accept(table: Rows, ids: Ints, now: float, tuning: Tuning) -> None:
-    """Takes in the series that are in an episode, and those that have left their usual range in maintenance."""
+    """Takes in the series that are in an episode, and those that have left their usual range. All are one host's."""
     for id in ids:
         if episodes.has_changed(table[id], tuning):
             episodes.accept(table[id], now, tuning)
+            joint.relearn(table, ids)
