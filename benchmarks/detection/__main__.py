@@ -28,17 +28,21 @@ def publish(marker: str, table: tables.Table) -> None:
 
 
 def main() -> None:
-    argparse.ArgumentParser(prog="python -m benchmarks.detection", description=__doc__).parse_args()
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.detection", description=__doc__)
+    parser.add_argument("--left-out", type=int, metavar="DRAWS", help="rewrite only the table of left-out figures")
+    draws = parser.parse_args().left_out
     paths = [public_data_folder() / f"{name}.csv.gz" for name in NAMES]
     if missing := [str(path) for path in paths if not path.exists()]:
         print(f"skipped: there is no {', '.join(missing)}; set MONITORD_DATA", file=sys.stderr)
         return
     sets = [DataSet.load(path) for path in paths]
+    if draws:
+        publish("left out", tables.left_out(sets, draws))
+        return
     outputs = [runs.by_command(data) for data in sets]
     publish("adaptive", tables.in_full(sets, outputs))
-    publish("peers", tables.against_peers(sets, outputs))
-    publish("halves", tables.by_half(sets, outputs))
     publish("other faults", tables.on_other_faults(sets[NAMES.index("fleet")]))
+    publish("peers", tables.against_peers(sets, outputs))
 
 
 if __name__ == "__main__":

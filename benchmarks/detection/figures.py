@@ -34,9 +34,9 @@ class Shares(NamedTuple):
 class Truth:
     """A data set's labels, indexed once, so that many runs can be judged quickly."""
 
-    def __init__(self, data: DataSet, within: np.ndarray | bool = True) -> None:
+    def __init__(self, data: DataSet) -> None:
         self._host, self._times = data.host, data.times
-        self._rows = rows = np.flatnonzero(~np.isnan(data.labels) & within)
+        self._rows = rows = np.flatnonzero(~np.isnan(data.labels))
         self._data = data = data.only(rows)
         self._bad = bad = data.labels == 1
         self.host_weeks = len(rows) * data.interval / WEEK

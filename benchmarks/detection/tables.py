@@ -5,11 +5,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks.detection import faults, peers, runs
+from benchmarks.detection import faults, peers, runs, tuning
 from benchmarks.detection.data import DataSet
 from benchmarks.detection.figures import Output, Truth
 
 Table = Iterator[list[str]]
+_TARGETS = (
+    "caught@1",
+    "alert_told",
+    "alert_false_notifications",
+    "alert_false_hours",
+    "alert_delay_minutes",
+    "alert_held",
+)
 _HEADLINE = ("caught@1", "ap", "alert_caught", "alert_false_hours", "critical_caught", "critical_false_hours")
 
 
@@ -38,14 +46,11 @@ def in_full(sets: list[DataSet], outputs: list[Output]) -> Table:
         yield [f"`{name}`", *(f"{each[name]:.3f}" if "false" in name else _cell(each[name]) for each in figures)]
 
 
-def by_half(sets: list[DataSet], outputs: list[Output]) -> Table:
-    yield ["set", "half", "incidents", *(f"`{name}`" for name in _HEADLINE)]
-    for data, output in zip(sets, outputs, strict=True):
-        odd, early = data.host % 2 == 0, data.times < np.median(data.times[~np.isnan(data.labels)])
-        for half, within in {"odd hosts": odd, "even hosts": ~odd, "earlier": early, "later": ~early}.items():
-            if (data.labels[within] == 1).any():
-                figures = Truth(data, within).figures(output)
-                yield [data.name, half, *(_cell(figures[name]) for name in ("incidents", *_HEADLINE))]
+def left_out(sets: list[DataSet], count: int) -> Table:
+    figures = tuning.left_out(tuning.trials(sets, tuning.draws(count)))
+    yield ["left out", *figures]
+    for name in _TARGETS:
+        yield [f"`{name}`", *(_cell(each[name]) for each in figures.values())]
 
 
 def on_other_faults(fleet: DataSet) -> Table:

@@ -147,7 +147,8 @@ def prepare(series: Record, now: float, tuning: Tuning) -> None:
         bounds, scale = series.bounds[side], floor(series, side, tuning)
         say = levels.say(series, side, scale, tuning) * (series.extremes[index(side, SUSTAINED)].edge > UNKNOWN)
         bounds.confirmed = series.extremes[index(side, SUSTAINED)].confirmed
-        bounds.trend_gain = (bounds.confirmed > UNKNOWN) * say * tuning.trend_weight / max(scale, levels.SMALLEST)
+        confirmed_scale = max(levels.floor(series, side, max(series.mean, bounds.confirmed), tuning), levels.SMALLEST)
+        bounds.trend_gain = (bounds.confirmed > UNKNOWN) * say * tuning.trend_weight / confirmed_scale
         scale = math.sqrt(max(scale, levels.SMALLEST) ** 2 + tuning.surprise**2 * hours.surprise[side])
         bounds.hour = schedule.edge(hours, side, slot)
         # A job is normal at its hours alone, whatever the host's peers do then.
