@@ -50,6 +50,13 @@ def spiky(hosts=1):
     return gauges(values[: 5 * 288], values[5 * 288 :])
 
 
+def jumpy():
+    """Eight features leap together now and then, and each has been far higher once."""
+    values = noise(5 * 288, 1, 8) + 30 * (np.random.default_rng(1).random((5 * 288, 1, 1)) < 0.02)
+    values[30:36] += 60
+    return gauges(values[: 2 * 288], values[2 * 288 :])
+
+
 def peak(case, **changes):
     samples, interval, start = case
     story = feed(Engine(configured(interval), DEFAULT._replace(**changes)), samples).between(start)
@@ -80,7 +87,7 @@ def test_each_baseline_sees_something_that_the_others_see_far_less_of(weight, ca
         ("youth", lambda: (Fleet(1, 300, roles=["web"]).between(MONDAY, MONDAY + DAY), 300, MONDAY)),
         ("usual_distance", busier_by_turns),
         ("restlessness", spiky),
-        ("jumpiness", spiky),
+        ("jumpiness", jumpy),
         ("bare_range", spiky),
     ],
 )

@@ -42,7 +42,7 @@ def classify(series: Record, severity: float, tuning: Tuning) -> int:
     if lasted <= tuning.sustained:
         episode.onset = series.level
     if lasted >= tuning.patience:
-        grave = severity * widening(series.age, tuning) ** 2 >= tuning.severe / 3
+        grave = severity * (widening(series.age, tuning) ** 2 if series.own > series.unlike else 1) >= tuning.severe / 3
         lasts |= (grave and not shared) or harm.shows_harm(series, tuning)
     if _is_creeping(series, shared, tuning) or (lasts and harm.is_material(series, tuning)):
         return states.LASTING

@@ -20,7 +20,7 @@ from monitord.detect.peers import BY_NAME, FEWEST, MOST
 from monitord.detect.state.inbox import LONGEST_SPAN
 from monitord.detect.state.series import NAME_BITS
 from monitord.detect.state.table import Columns, Rows
-from monitord.durations import HOUR
+from monitord.durations import DAY, HOUR
 
 # For each side. Distances are in scales.
 STRAY: Columns = {
@@ -84,7 +84,7 @@ def score(
         comparison.high, comparison.low, comparison.together = np.nan, np.nan, False
     _add_siblings(table, index, first, end)
     for place in range(first, end):
-        _compare(table[index.ids[place]], seconds, pull, tuning)
+        _compare(table[index.ids[place]], seconds, pull, found.basis == BY_NAME, tuning)
 
 
 @compiled
@@ -145,7 +145,7 @@ def _trimmed(highest: Three, count: int) -> float:
 
 
 @compiled
-def _compare(series: Record, seconds: float, pull: float, tuning: Tuning) -> None:
+def _compare(series: Record, seconds: float, pull: float, by_name: bool, tuning: Tuning) -> None:
     comparison = series.comparison
     high, low, series.unlike = comparison.high, comparison.low, 0
     if np.isnan(high) or not series.active or series.age == 0:
@@ -170,6 +170,8 @@ def _compare(series: Record, seconds: float, pull: float, tuning: Tuning) -> Non
         stray.held = min(stray.distance, stray.held + rise * (stray.distance - stray.held))
         stray.peak = max(stray.peak, stray.held)
         series.unlike += (tuning.peer_weight * stray.held / widened) ** 2 / (1 + tuning.usual_distance**2 * stray.usual)
+    if not (by_name or series.harm == SYMPTOM or comparison.seconds >= DAY):
+        series.unlike = 0  # its usual distance from these lookalikes is still being learnt
     if series.duration:
         series.unlike += _drift(series, width, seconds, tuning) ** 2
     comparison.seconds = min(comparison.seconds + seconds, tuning.half_life / 2)
