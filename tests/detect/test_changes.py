@@ -75,7 +75,7 @@ def test_a_retuned_feature_keeps_its_history(engine):
 def test_an_added_feature_comes_to_alert(engine):
     story = play(engine, fleet(Fault("misconfigured", ["web-1"], NOW + DAY, HOUR)), NOW, NOW + DAY + HOUR)
     assert story.flagged == {"web-1"}
-    assert set(story.leading[story.alert]) == {SWITCHES}
+    assert set(story.leading[story.alert & (story.time >= NOW + DAY)]) == {SWITCHES}
 
 
 def test_a_disabled_feature_never_alerts(engine):

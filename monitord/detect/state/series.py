@@ -9,6 +9,7 @@ from monitord.detect.compiled import kernel
 from monitord.detect.state.groups import Groups
 from monitord.detect.state.hosts import Hosts
 from monitord.detect.state.table import Columns, Viewed
+from monitord.errors import UserError
 from monitord.features import Feature
 from monitord.series_names import split_series
 
@@ -175,6 +176,8 @@ class Series(Viewed):
             feature = split_series(name)[0]
             above = None if feature == name else self._key(feature) >> NAME_BITS
             if not self._free_names:
+                if len(self.names) >> NAME_BITS:
+                    raise UserError(f"there are more than {1 << NAME_BITS:,} different names of series")
                 self._free_names.append(len(self.names))
                 self.names.append("")
             number = self._free_names.pop()

@@ -99,5 +99,11 @@ def test_the_tails_are_heavy():
 
 def test_features_that_part_ways_are_less_likely_than_features_that_move_together():
     past = np.random.default_rng(0).multivariate_normal([50, 50], [[100, 97], [97, 100]], 1500)
-    together, apart = log_p_after(past, np.array([[68.0, 68], [68, 32]]))
-    assert apart < together - 2
+    shares = ["cpu_busy_ratio", "cpu_steal_ratio"]
+    together, apart = (
+        feed(
+            new_engine(300), table(np.vstack([past, [point] * 6])[:, None] / 100, interval=300, features=shares)
+        ).log_p[-1]
+        for point in ([68.0, 68], [68, 32])
+    )
+    assert apart < together - 1

@@ -52,7 +52,7 @@ def spiky(hosts=1):
 
 def jumpy():
     """Eight features leap together now and then, and each has been far higher once."""
-    values = noise(5 * 288, 1, 8) + 30 * (np.random.default_rng(1).random((5 * 288, 1, 1)) < 0.02)
+    values = noise(5 * 288, 1, 8) + 30 * (np.random.default_rng(1).random((5 * 288, 1, 1)) < 0.1)
     values[30:36] += 60
     return gauges(values[: 2 * 288], values[2 * 288 :])
 
@@ -93,9 +93,11 @@ def test_each_baseline_sees_something_that_the_others_see_far_less_of(weight, ca
 )
 def test_each_safeguard_lowers_the_scores_of_a_healthy_host(safeguard, case):
     samples, interval, start = case()
+    # Restlessness would make up for the loss of any other.
+    alone = DEFAULT if safeguard == "restlessness" else DEFAULT._replace(restlessness=0.0)
     with_it, without = (
         np.nanmean(feed(Engine(configured(interval), tuning), samples).between(start).score)
-        for tuning in (DEFAULT, DEFAULT._replace(**{safeguard: 0.0}))
+        for tuning in (alone, alone._replace(**{safeguard: 0.0}))
     )
     assert with_it < 0.95 * without
 

@@ -40,8 +40,9 @@ def is_full(series: Record) -> bool:
 @compiled
 def shows_harm(series: Record, tuning: Tuning) -> bool:
     """Being full or idle is no harm to a host that often is, however it looks beside its peers."""
-    if series.harm == SYMPTOM:
-        return is_material(series, tuning)
+    if series.harm == SYMPTOM:  # one that only its peers object to may be its hardware, unless it is severe
+        news = series.own > tuning.share * tuning.threshold or series.unlike > tuning.severe * tuning.threshold
+        return bool(news and is_material(series, tuning))
     level, before = natural(series, series.level), natural(series, series.episode.before)
     lost = series.harm == SERVICE and before >= _SERVING * series.min_deviation and level <= _NEARLY_LOST * before
     return bool((lost or is_full(series)) and series.own > tuning.share * tuning.threshold)

@@ -9,7 +9,7 @@ class Tuning(NamedTuple):
     # The density. Evidence is twice the fall of log p(x) from its peak.
     threshold: float = 1.95  # the evidence at log ε in a calm group, at a budget of 1
     severe: float = 11.0  # the multiple of it that alerts whatever the budget; from a third of it, a change is grave
-    alert_cost: float = 8 * HOUR  # what an alert takes from its group's budget
+    alert_cost: float = 7 * HOUR  # what an alert takes from its group's budget
     tail: float = 30.0  # Student's degrees of freedom
     bare_tail: float = 2.5  # the same for a feature with no stated scale
     restlessness: float = 3.0  # how much a host's own usual evidence raises its threshold
