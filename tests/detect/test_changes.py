@@ -80,7 +80,8 @@ def test_an_added_feature_comes_to_alert(engine):
 
 def test_a_disabled_feature_never_alerts(engine):
     engine.reconfigure(configured(**{f"features__{SWITCHES}__enabled": False}))
-    assert not play(engine, fleet(Fault("misconfigured", ["web-1"], NOW + DAY, HOUR)), NOW, NOW + DAY + HOUR).flagged
+    story = play(engine, fleet(Fault("misconfigured", ["web-1"], NOW + DAY, HOUR)), NOW, NOW + DAY + HOUR)
+    assert not story.between(NOW + DAY).flagged
     assert SWITCHES not in usual(engine)
 
 

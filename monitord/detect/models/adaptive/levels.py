@@ -79,11 +79,11 @@ def natural(series: Record, level: float) -> float:
 def floor(series: Record, side: int, top: float, tuning: Tuning) -> float:
     """The smallest change that matters, for a rise from `top` or a fall.
 
-    A logarithm must rise by `min_deviation`, but may fall to nothing from any level. A bare feature that has only ever
-    been 0 has no scale at all.
+    A logarithm may fall to nothing from any level, but its rise also takes half the step to `min_deviation` more.
+    A bare feature that has only ever been 0 has no scale at all.
     """
     if series.logged:
-        return tuning.log_floor + (0.0 if side else math.log1p(series.min_deviation * math.exp(-top)))
+        return tuning.log_floor + (0.0 if side else math.log1p(series.min_deviation * math.exp(-top)) / 2)
     if is_bare(series):
         return math.hypot(tuning.bare_floor * series.mean, 0.0 if side else tuning.bare_range * (top - series.mean))
     return float(series.min_deviation)

@@ -15,6 +15,7 @@ from monitord.durations import DAY, HOUR
 
 Pulls = tuple[float, float, float, float]  # for the level, the brief and the sustained level, and the recent average
 _ZERO = single(0)
+_NOISE = single(0.2)  # a smaller jump counts for nothing, or those of many quiet series would add up
 
 # For each side, what the period's residuals need besides the extremes' bounds.
 BOUNDS: Columns = {
@@ -57,7 +58,8 @@ def score(series: Record, pulls: Pulls, seconds: float, counts: bool) -> None:
         extremes.hold(brief, direction * series.level, pulls[1], counts)
         extremes.hold(sustained, direction * series.level, pulls[2], counts)
         jump = max(jump, brief.level - direction * lately.average)
-        squares += (max(brief.level - max(direction * lately.average, bounds.hour), _ZERO) * bounds.recent_gain) ** 2
+        leap = (brief.level - max(direction * lately.average, bounds.hour)) * bounds.recent_gain
+        squares += max(leap - _NOISE, _ZERO) ** 2
         squares += extremes.residual(brief) ** 2 + extremes.residual(sustained) ** 2
         squares += trend(sustained, bounds) ** 2 + (max(sustained.level - bounds.hour, _ZERO) * bounds.hour_gain) ** 2
     series.own = squares
