@@ -94,9 +94,11 @@ def test_each_baseline_sees_something_that_the_others_see_far_less_of(weight, ca
 def test_each_safeguard_lowers_the_scores_of_a_healthy_host(safeguard, case):
     samples, interval, start = case()
     # The budget and restlessness would make up for the loss of any other.
-    alone = DEFAULT._replace(alert_cost=0.0, restlessness=DEFAULT.restlessness * (safeguard == "restlessness"))
+    alone = DEFAULT._replace(
+        alert_cost=0.0, surprise=0.0, restlessness=DEFAULT.restlessness * (safeguard == "restlessness")
+    )
     with_it, without = (
-        np.nanmean(feed(Engine(configured(interval), tuning), samples).between(start).score)
+        np.nanmean(feed(Engine(configured(interval), tuning), samples).between(start).score ** 2)
         for tuning in (alone, alone._replace(**{safeguard: 0.0}))
     )
     assert with_it < 0.95 * without
