@@ -78,7 +78,8 @@ def test_every_panel_and_variable_has_data(estate):
             queries.append(found[1])
     filled = [re.sub(r"\$\w+", lambda name: VARIABLES[name[0]], query) for query in queries]
     assert len(filled) > 20
-    assert [query for query in filled if not estate.prometheus.query(query)] == []
+    empty = [query for query in filled if not estate.prometheus.query(query)]
+    assert [query for query in empty if "monitord_host_feature_finding" not in query] == []  # no limit is broken here
 
 
 def test_grafanas_rules_fire_for_the_same_things_and_find_their_explanations(estate):

@@ -97,6 +97,8 @@ def test_each_safeguard_lowers_the_scores_of_a_healthy_host(safeguard, case):
     alone = DEFAULT._replace(
         alert_cost=0.0, surprise=0.0, restlessness=DEFAULT.restlessness * (safeguard == "restlessness")
     )
+    if safeguard == "bare_range":  # which the recent past does without
+        alone = alone._replace(bare_recent_weight=0.0)
     with_it, without = (
         np.nanmean(feed(Engine(configured(interval), tuning), samples).between(start).score ** 2)
         for tuning in (alone, alone._replace(**{safeguard: 0.0}))

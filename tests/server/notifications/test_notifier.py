@@ -92,7 +92,7 @@ def test_a_shared_incident_is_one_message(stack):
 
 def test_a_message_names_its_suspect_and_pings_nobody(stack):
     webhook = stack.webhook()
-    with Site(daemon := stack.server(SETTINGS | {"interval": "500ms", "notifications": [receiver(webhook)]})) as site:
+    with Site(daemon := stack.server(SETTINGS | {"interval": "1s", "notifications": [receiver(webhook)]})) as site:
         usage = {"resource": "disk_write", "values": [0, 0, 5e7], "process": "@channel", "unit": "backup.service"}
         site.sick.add("db-7")
         site.wait_for("db-7", "anomalous")

@@ -48,7 +48,7 @@ def problems(daemon):
 
 
 def knows_the_past(daemon, host):
-    return (usual(detail(daemon, host))["mine"] or 0) > 500
+    return (usual(detail(daemon, host)).get("mine") or 0) > 500
 
 
 def reload(daemon, config):

@@ -44,7 +44,8 @@ def classify(series: Record, severity: float, tuning: Tuning) -> int:
     if lasted >= tuning.patience:
         grave = severity * (widening(series.age, tuning) ** 2 if series.own > series.unlike else 1) >= tuning.severe / 3
         lasts |= (grave and not shared) or harm.shows_harm(series, tuning)
-    if _is_creeping(series, shared, tuning) or (lasts and harm.is_material(series, tuning)):
+    parted = series.joint > tuning.share * tuning.threshold and not shared  # which is how a slow ramp first shows
+    if parted or _is_creeping(series, shared, tuning) or (lasts and harm.is_material(series, tuning)):
         return states.LASTING
     return states.SHARED if shared else states.CHANGED
 
@@ -66,7 +67,11 @@ def _is_creeping(series: Record, shared: bool, tuning: Tuning) -> bool:
 def is_due(series: Record, absorb_after: float, tuning: Tuning) -> bool:
     absorbed, lasted = RULES[series.state].absorbed, series.age - series.episode.since
     wait = min(tuning.patience, absorb_after) if absorbed == states.AFTER_PATIENCE else absorb_after
-    return bool(absorbed != states.NEVER and lasted >= wait)
+    if absorbed == states.NEVER or lasted < wait:
+        return False
+    if series.harm == SATURATION and series.level > series.episode.onset + tuning.material * series.min_deviation:
+        series.episode.since = series.age  # it is still filling up, so there is no new level to take in yet
+    return bool(series.episode.since < series.age)
 
 
 @compiled

@@ -12,7 +12,7 @@ PAGE_AFTER = 3 * MINUTE
 UNMARKED_PAGE_AFTER = 30 * MINUTE  # for a severe anomaly of a host none of whose features can show harm
 _NEARLY_FULL = 0.9
 _SERVING = 0.25  # of its `min_deviation`; less traffic than this is only chatter
-_AS_BEFORE = 0.3  # a job that is this much worse than last time is still the same job
+_AS_BEFORE = 1.0  # a job that is this much worse than last time is still the same job
 _NEARLY_LOST = 0.05  # of the usual traffic
 
 
