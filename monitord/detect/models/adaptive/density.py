@@ -103,7 +103,7 @@ def follow_episode(
         if harm.shows_harm(series, tuning) and not harm.is_routine(series, tuning):
             harmful += series.evidence if series.harm == SYMPTOM else evidence
             harmful_alone |= not together and series.evidence > threshold
-        series.state = episodes.classify(series, severity, tuning)
+        series.state = episodes.classify(series, severity, host.shared, tuning)
         if episodes.is_due(series, group.absorb_after, tuning):
             episodes.accept(series, now, tuning)
             joint.relearn(table, ids)

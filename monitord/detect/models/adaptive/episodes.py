@@ -32,19 +32,19 @@ def begin(series: Record, now: float, tuning: Tuning) -> None:
 
 
 @compiled
-def classify(series: Record, severity: float, tuning: Tuning) -> int:
+def classify(series: Record, severity: float, host_shared: bool, tuning: Tuning) -> int:
     """`severity` is the host's evidence, in thresholds."""
     episode = series.episode
     shared = series.comparison.together and series.unlike < series.own / 2
     if series.harm == SYMPTOM:
         return states.SHARED_SYMPTOM if shared or series.state == states.SHARED_SYMPTOM else states.SYMPTOM
-    lasts, lasted = series.state == states.LASTING, series.age - episode.since
+    lasts, lasted = series.state == states.LASTING and not shared, series.age - episode.since
     if lasted <= tuning.sustained:
         episode.onset = series.level
     if lasted >= tuning.patience:
         grave = severity * (widening(series.age, tuning) ** 2 if series.own > series.unlike else 1) >= tuning.severe / 3
         lasts |= (grave and not shared) or harm.shows_harm(series, tuning)
-    parted = series.joint > tuning.share * tuning.threshold and not shared  # which is how a slow ramp first shows
+    parted = series.joint > tuning.share * tuning.threshold and not host_shared  # as a slow ramp first shows
     if parted or _is_creeping(series, shared, tuning) or (lasts and harm.is_material(series, tuning)):
         return states.LASTING
     return states.SHARED if shared else states.CHANGED
