@@ -5,9 +5,10 @@ import ssl
 import subprocess
 import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from typing import NamedTuple
 
+from tests.support.loopback import QuietHandler
 from tests.support.machine import program
 
 
@@ -46,7 +47,7 @@ class Receiver(ThreadingHTTPServer):
         return [sample["seq"] for sample in self.samples]
 
 
-class Handler(BaseHTTPRequestHandler):
+class Handler(QuietHandler):
     protocol_version = "HTTP/1.1"
     wbufsize = -1
 
@@ -63,14 +64,7 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(answer)
             self.close_connection = True
             return
-        self.send_response(status)
-        for name, value in ({"Content-Length": len(body)} | headers).items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
+        self.respond(status, headers, body)
 
 
 def self_signed(folder):

@@ -1,9 +1,9 @@
 """A proxy in front of a real Prometheus, which misbehaves as Thanos, VictoriaMetrics and load balancers do."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl
+
+from tests.support.loopback import LoopbackServer, QuietHandler
 
 STORE_DOWN = "expanding series: proxy Series(): rpc error: code = Aborted desc = No StoreAPIs matched for this query"
 
@@ -22,14 +22,14 @@ def without(host, **marks):
     return fault
 
 
-class FaultyProxy(ThreadingHTTPServer):
+class FaultyProxy(LoopbackServer):
     """`choose(form)` gives a request's fault or None. A fault turns the true answer into a status and a body."""
 
     def __init__(self, stack, store, choose=lambda form: None):
         self.choose, self.requests = choose, []
         proxy = self
 
-        class Handler(BaseHTTPRequestHandler):
+        class Handler(QuietHandler):
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["Content-Length"]))
                 proxy.requests.append(form := dict(parse_qsl(body.decode())))
@@ -40,14 +40,7 @@ class FaultyProxy(ThreadingHTTPServer):
                 self.end_headers()
                 self.wfile.write((json.dumps(answer) if fault else true.text).encode())
 
-            def log_message(self, *_):
-                pass
-
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        stack.callback(self.server_close)
-        stack.callback(self.shutdown)
+        super().__init__(stack, Handler)
 
     def handle_error(self, *_):
         """A client that has given up closes its connection."""

@@ -5,7 +5,6 @@ import json
 import threading
 import time
 from email.utils import formatdate
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -15,6 +14,7 @@ from monitord.sources.prometheus.answers import Grid
 from monitord.sources.prometheus.client import BadQuery, Client, Unreachable
 from tests.agent.receiver import self_signed
 from tests.sources.prometheus.reading import configured
+from tests.support.loopback import LoopbackServer, QuietHandler
 from tests.support.machine import free_port, program
 from tests.support.stack import write_yaml
 from tests.support.waiting import eventually
@@ -25,32 +25,21 @@ GOOD = {"status": "success", "data": {"resultType": "matrix", "result": [SERIES]
 PASSWORD, ITS_HASH = "open sesame", "$2b$04$fK.adiBvxo/XCBX9TulF.ODcT2p8yEMgka0tlx1qQhBIMKlQlpQqu"
 
 
-class Scripted(ThreadingHTTPServer):
+class Scripted(LoopbackServer):
     """Gives its (status, body, headers) answers in turn, and the last one ever after."""
 
     def __init__(self, stack, *answers):
         self.requests = requests = []
 
-        class Handler(BaseHTTPRequestHandler):
+        class Handler(QuietHandler):
             def do_POST(self):
                 self.rfile.read(int(self.headers["Content-Length"]))
                 status, body, headers = answers[min(len(requests), len(answers) - 1)]
                 requests.append((self.path, self.headers))
                 body = body if isinstance(body, bytes) else json.dumps(body).encode()
-                self.send_response(status)
-                for name, value in ({"Content-Length": len(body)} | headers).items():
-                    self.send_header(name, value)
-                self.end_headers()
-                self.wfile.write(body)
+                self.respond(status, headers, body)
 
-            def log_message(self, *_):
-                pass
-
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        stack.callback(self.server_close)
-        stack.callback(self.shutdown)
+        super().__init__(stack, Handler)
 
 
 def client(url, **settings):
