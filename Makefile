@@ -30,7 +30,7 @@ compatibility: compatibility-oldest compatibility-newest ## run the main job on 
 
 # The oldest Python gets each library's lowest declared version, and the newest its latest.
 compatibility-%: $(COMPATIBILITY_DIR)/%/bin/pip packages
-	sed -n '/^dependencies/,/^]/s/ *"\(.*\)",/\1/p' pyproject.toml | sed '$(if $(filter oldest,$*),s/>=/==/)' \
+	sed -n '/^dependencies/,/^]/s/ *"\(.*\)",.*/\1/p' pyproject.toml | sed '$(if $(filter oldest,$*),s/>=/==/)' \
 		> $(COMPATIBILITY_DIR)/$*.txt
 	$< install --quiet --disable-pip-version-check --upgrade --requirement $(COMPATIBILITY_DIR)/$*.txt \
 		hypothesis pytest pytest-timeout
@@ -51,8 +51,8 @@ format: .venv/has-dev ## format the code
 	$(BIN)/ruff check --select I --fix
 	$(BIN)/ruff format
 
-generate: .venv/has-monitord ## rewrite the rules, dashboard and runbook from tools/alerting/
-	$(BIN)/python -m tools.alerting
+generate: .venv/has-monitord ## rewrite the rules, dashboard, runbook and the manual's reference tables
+	$(BIN)/python -m tools.generate
 
 bench: .venv/has-dev .venv/has-bench packages ## run the benchmarks into docs/benchmarks.md (names or --quick in ARGS)
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -1,4 +1,4 @@
-# monitord agent. Every key is optional; docs/agent.md describes them all.
+# monitord agent. Every key is optional; docs/configuration.md describes them all.
 # Check this file with `monitord check-config FILE`, and apply it with `systemctl reload monitord-agent`.
 
 # Time between samples. Use the daemon's interval.

@@ -1,4 +1,4 @@
-# monitord server. Every key is optional; docs/configuration.md leads to them all.
+# monitord server. Every key is optional; docs/configuration.md describes them all.
 # Check this file with `monitord check-config FILE`, and apply it with `systemctl reload monitord-server`.
 
 # How often hosts are scored. Give the agents the same interval.

@@ -1,6 +1,7 @@
 """Finds the series selectors in PromQL or MetricsQL, and narrows them. All other text is left as it was written.
 
-A parser would refuse every function or operator that is newer than itself; docs/design.md has the figures.
+A parser would refuse every function or operator that is newer than itself. promql-parser 0.12 refuses MetricsQL such
+as `default` and `rate(x)`, and some PromQL that Prometheus 2.42 answers.
 """
 
 import json

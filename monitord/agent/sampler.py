@@ -32,7 +32,7 @@ class Sampler:
         self._interval, self._clock = interval, clock
         self._collectors: list[Collector] = [kind(config) for kind in BUILT_IN]
         if config.textfile_directory:
-            self._collectors.append(Textfiles(config.textfile_directory, clock))
+            self._collectors.append(Textfiles(str(config.textfile_directory), clock))
         self._interrupted: set[Collector] = set()  # their next reading is a baseline
         self._failing: set[Collector] = set()
         self._last = clock()

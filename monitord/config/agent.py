@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -41,20 +42,35 @@ class Endpoint(NamedTuple):
 
 class AgentConfig(Section, frozen=True):
     servers: tuple[str, ...] = (f"http://127.0.0.1:{DEFAULT_PORT}",)
+    """The daemons' URLs. Each gets every sample."""
     host: str | None = None
+    """The name to report, by default what `hostname` prints."""
     group: str | None = None
+    """The peer group."""
     labels: dict[str, str] = {}
+    """Static labels, for routing alerts."""
     token_file: str | None = None
+    """A bearer token."""
     ca_file: str | None = None
+    """Certificates to trust instead of the system's."""
     private_link: bool = False
+    """Allows the token over `http://` to another machine."""
     buffer: Duration = Duration(HOUR)
+    """How long undelivered samples are kept, at most `1d`."""
     suspects: bool = True
-    textfile_directory: str | None = None
+    """Whether process and unit names may be sent."""
+    textfile_directory: Path | None = None
+    """A folder of `*.prom` files."""
     disks: tuple[str, ...] = ()
+    """Patterns such as `nvme*n1`, to count instead of the physical disks."""
     network_interfaces: tuple[str, ...] = ()
+    """Patterns such as `bond0`, to count instead of the network cards."""
     proc_root: str = "/proc"
+    """Where procfs is mounted."""
     sys_root: str = "/sys"
+    """Where sysfs is mounted."""
     filesystem_root: str = "/"
+    """Where the machine's `/` is mounted."""
 
     def __post_init__(self) -> None:
         if not self.servers:

@@ -11,13 +11,21 @@ from monitord.secrets import read_secret, read_token
 
 class ApiConfig(Section, frozen=True):
     url: str | None = None
+    """The server, with any path prefix."""
     token_file: str | None = None
+    """A bearer token."""
     username: str | None = None
+    """For basic authentication."""
     password_file: str | None = None
+    """Its password."""
     ca_file: str | None = None
+    """Certificates to trust instead of the system's."""
     private_link: bool = False
+    """Allows credentials over `http://` to another machine."""
     tenant: str | None = None
+    """Sent as `X-Scope-OrgID`."""
     headers: dict[str, str] = {}
+    """Further headers, without secrets."""
 
     @property
     def endpoint(self) -> Endpoint:

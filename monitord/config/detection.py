@@ -17,17 +17,29 @@ class DetectionConfig(Section, frozen=True):
     """An unset key takes the fleet's value in a group, and `Detection`'s default in the fleet."""
 
     model: ModelName | None = None
+    """`gaussian` and `multivariate` are the classic models."""
     false_alarm_budget: Annotated[float, Meta(ge=0.001, le=24)] | None = None
+    """For `adaptive`, the most hours of false alert per host and week."""
     epsilon: Annotated[float, Meta(gt=0, le=1e300)] | None = None
+    """A classic model flags p(x) < ε."""
     log_epsilon: Annotated[float, Meta(ge=-1e300, le=1e300)] | None = None
+    """The same, as a natural logarithm."""
     tail_probability: Annotated[float, Meta(ge=1e-300, le=0.5)] | None = None
+    """Without ε, the share of the fitted Gaussian that is flagged."""
     half_life: Duration | None = None
+    """The age at which a sample counts half. By default, classic models never forget."""
     fire_after: Duration | None = None
+    """How long a high score must last: by default 0 for `adaptive`, else 80 s, within 3 to 8 intervals."""
     clear_after: Duration | None = None
+    """How long a recovery must last: by default 2 minutes for `adaptive`, else 3 intervals."""
     absorb_after: Duration | None = None
+    """A change that lasts this long becomes normal. Under `adaptive`, a symptom never does."""
     silent_after: Duration | None = None
+    """A host is silent after this long, and several intervals, without samples."""
     reboot_grace: Duration | None = None
+    """The same, after a clean shutdown."""
     forget_after: Duration | None = None
+    """A host is dropped after this long without samples."""
 
     def __post_init__(self) -> None:
         if self.epsilon is not None and self.log_epsilon is not None:
@@ -41,23 +53,41 @@ class FeatureConfig(Section, frozen=True):
     """An unset key keeps the catalogue's value."""
 
     enabled: bool | None = None
+    """If false, it is neither scored nor learnt, but can still feed a ratio."""
     title: str | None = None
+    """Its name in explanations."""
     unit: Unit | None = None
+    """How values are shown."""
     transform: Transform | None = None
+    """Applied before modelling."""
     offset: Annotated[float, Meta(ge=-1e30, le=1e30)] | None = None
+    """Added before `log` or `power`."""
     power: Annotated[float, Meta(ge=-5, le=5)] | None = None
+    """The exponent, or Yeo-Johnson's λ."""
     min_deviation: Annotated[float, Meta(ge=0, le=1e30)] | None = None
+    """The smallest change that matters, in its own unit."""
     direction: Direction | None = None
+    """Which changes matter to `adaptive`."""
     harm: Harm | None = None
+    """Which changes [page](model.md#critical)."""
     modelled: bool | None = None
+    """If false, it is shown and its limits apply, but it is not scored."""
     ratio: Ratio | None = None
+    """Derives it as scale × Σ numerator / (Σ denominator + floor), where a source lacks it."""
     limits: bool | None = None
+    """If false, it has no limits, forecast or `if_vanished`."""
     limit: Annotated[float, Meta(ge=-1e30, le=1e30)] | None = None
+    """A ticket above this value, or below it if the direction is `down`."""
     critical_limit: Annotated[float, Meta(ge=-1e30, le=1e30)] | None = None
+    """The same for a page."""
     limit_after: Duration | None = None
+    """How long it must be past a limit."""
     capacity: Annotated[float, Meta(gt=0, le=1e30)] | None = None
+    """Where it runs out, for forecasts. The default `critical_limit` is 99% of it."""
     tolerant: bool | None = None
+    """Accepts the value at which a series is first seen. Setting a limit turns this off."""
     if_vanished: Severity | None = None
+    """What to raise when one device's series stops."""
 
     def __post_init__(self) -> None:
         if self.capacity is not None and self.direction == "down":
@@ -70,8 +100,11 @@ class FeatureConfig(Section, frozen=True):
 
 class GroupConfig(Section, frozen=True):
     ephemeral: bool | None = None
+    """Overrides `hosts.ephemeral`."""
     detection: DetectionConfig = DetectionConfig()
+    """Overrides `detection`."""
     features: dict[str, FeatureConfig] = {}
+    """Overrides `features`."""
 
 
 class Detection(Struct, frozen=True):

@@ -73,12 +73,19 @@ def _check_text(what: str, text: str, limit: int) -> None:
 
 class HostRule(Section, frozen=True):
     match: str | tuple[str, ...] | None = None
+    """Shell patterns for the whole host name."""
     group: str | None = None
+    """Replaces the reported group."""
     labels: dict[str, str] = {}
+    """Added to the host's series and alerts, replacing an agent's."""
     match_labels: dict[str, tuple[str, ...]] = {}
+    """Patterns that the host's labels must all match. Such a rule cannot set a group or labels."""
     ephemeral: bool | None = None
+    """Overrides the group's setting."""
     sensitivity: Annotated[float, Meta(ge=0.001, le=1)] | None = None
-    features: tuple[str, ...] = ()  # that `sensitivity` is for; without any, all
+    """Scales deviations: at 0.25, a change must be four times as large."""
+    features: tuple[str, ...] = ()
+    """Limits `sensitivity` to these."""
 
     def __post_init__(self) -> None:
         if self.match is None and not self.match_labels:
@@ -131,9 +138,13 @@ class _RuleIndex:
 
 class HostsConfig(Section, frozen=True, dict=True):
     strip_domains: tuple[str, ...] = ()
+    """Domains to cut from names; `"*"` cuts any, which merges `db.eu` with `db.us`."""
     keep_port: bool = False
+    """Keeps the port, for several exporters at one address."""
     instance: str = "${host}"
+    """The `instance` label on alerts of hosts with an agent. To match node_exporter's, write `"${host}:9100"`."""
     ephemeral: bool = False
+    """For autoscaling: a host that stops reporting is retired without an alert."""
     rules: tuple[HostRule, ...] = ()
 
     def __post_init__(self) -> None:

@@ -22,12 +22,19 @@ MOST_WINDOWS = 1000
 
 class ScheduleConfig(Section, frozen=True):
     duration: Duration
+    """At most `90d`."""
     match: tuple[str, ...] = ()
+    """Patterns for hosts."""
     group: str | None = None
+    """A group's hosts."""
     start: str | None = None
+    """The date and time of one window."""
     cron: str | None = None
+    """For recurring windows. `TUE#2` is the second Tuesday."""
     timezone: str = "UTC"
+    """An IANA name."""
     reason: Reason = ""
+    """Shown beside the window."""
 
     def __post_init__(self) -> None:
         if not self.match and self.group is None:
@@ -45,8 +52,11 @@ class ScheduleConfig(Section, frozen=True):
 
 class QueryConfig(Section, frozen=True):
     query: Annotated[str, Meta(min_length=1, max_length=MAX_QUERY_LENGTH)]
+    """PromQL that is not 0 for hosts in maintenance. The selector is not added."""
     host_label: str | None = None
+    """By default `prometheus.host_label`."""
     reason: Reason = ""
+    """Shown beside the window."""
 
     def __post_init__(self) -> None:
         if self.host_label is not None and not re.fullmatch(LABEL, self.host_label):
@@ -55,6 +65,7 @@ class QueryConfig(Section, frozen=True):
 
 class AlertmanagerConfig(ApiConfig, frozen=True):
     labels: dict[str, str] = {}
+    """Labels that Prometheus adds to alerts, such as its `external_labels`."""
 
     def __post_init__(self) -> None:
         self._check_connection("maintenance.alertmanager")

@@ -12,12 +12,19 @@ MAX_RECEIVERS = 100
 
 class ReceiverConfig(Section, frozen=True):
     url: str | None = None
+    """An Apprise URL that holds no secret."""
     url_file: str | None = None
+    """Holds the URL instead."""
     name: Annotated[str, Meta(pattern=r"^[\w.-]{1,64}$")] | None = None
+    """For logs and metrics. A named receiver keeps its queue when its URL changes."""
     severity: Literal["warning", "critical"] = "warning"
+    """The lowest that is sent."""
     groups: tuple[str, ...] = ()
+    """Patterns for the host's group."""
     labels: dict[str, tuple[str, ...]] = {}
+    """Patterns that the host's labels must all match."""
     limit: Annotated[int, Meta(ge=1, le=1000)] = 10
+    """New incidents per severity in ten minutes. The rest go into digests."""
 
     def __post_init__(self) -> None:
         if bool(self.url) == bool(self.url_file):

@@ -20,7 +20,9 @@ class Link(Section, frozen=True):
     """To a dashboard or a log search. In the config, `url` is a template."""
 
     title: Annotated[str, Meta(min_length=1, max_length=60)]
+    """The link's text."""
     url: Annotated[str, Meta(max_length=2000)]
+    """A [template](status-page.md#links-to-your-own-tools)."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"https?://[^\s/?#@$]+([/?#]\S*)?", self.url):
@@ -35,9 +37,13 @@ class Link(Section, frozen=True):
 
 class OperationsConfig(Section, frozen=True):
     retention: Duration = Duration(90 * DAY)
+    """How long ended incidents and recordings are kept."""
     record_samples: bool = False
+    """Keeps [scored samples](replay.md#recorded-samples)."""
     record_megabytes: Annotated[float, Meta(ge=1, le=1e7)] = 1000
+    """Beyond this, the oldest recordings are deleted."""
     banner: Annotated[str, Meta(max_length=300)] = ""
+    """Shown above every page and `monitord status`."""
     links: Annotated[tuple[Link, ...], Meta(max_length=10)] = ()
 
     def __post_init__(self) -> None:

@@ -26,7 +26,9 @@ NETWORK_INTERFACES = r"(eth|em|ib|nic|wlan|p[0-9]+p)[0-9]+|(en[cdopsxX]|enP[0-9]
 
 class Shard(Section, frozen=True):
     index: Annotated[int, Meta(ge=0)]
+    """This daemon's shard, from 0."""
     count: Annotated[int, Meta(ge=1, le=1024)]
+    """The number of shards."""
 
     def __post_init__(self) -> None:
         if self.index >= self.count:
@@ -35,25 +37,41 @@ class Shard(Section, frozen=True):
 
 class PrometheusConfig(ApiConfig, frozen=True):
     live: bool = True
+    """If false, only history is read."""
     history: Duration = Duration(14 * DAY)
+    """How far back to learn, from `0` to `400d`."""
     history_step: Duration = Duration(5 * MINUTE)
+    """The step for older history, from `1s` to `1h`."""
     allow_partial: bool = False
+    """Lets offline commands go on with partial answers."""
     match_within: Duration = Duration(15 * MINUTE)
+    """How long a host that is only in the history is kept."""
 
     selector: str = ""
+    """Label matchers added to every query."""
     shard: Shard | None = None
     host_label: str | tuple[str, ...] = "instance"
+    """Names the host. `nodename` comes from `node_uname_info`."""
     group_label: str | tuple[str, ...] = "group"
+    """Names the group. Several are joined by `/`."""
     labels: tuple[str, ...] = ()
+    """Target labels to copy to hosts, for routing."""
 
     built_in: bool = True
+    """Derives the built-in features from node_exporter."""
     disks: str = DISKS
+    """A regular expression, instead of the usual hardware names."""
     network_interfaces: str = NETWORK_INTERFACES
+    """The same for network cards."""
     queries: dict[str, str] = {}
+    """Up to 64 features of your own, each with its PromQL."""
     gauges: tuple[str, ...] = ()
+    """Queries that only look like raw counters."""
     incident_query: str | None = None
+    """PromQL that is not 0 during a host's incidents. It labels history."""
 
     timeout: Duration = Duration(2 * MINUTE)
+    """The longest wait for an answer."""
 
     def __post_init__(self) -> None:
         self._check_connection("prometheus")

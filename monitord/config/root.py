@@ -18,6 +18,7 @@ from monitord.wire import DEFAULT_GROUP
 
 class Config(Section, frozen=True):
     interval: Duration = Duration(10)
+    """How often hosts are sampled and scored, from `100ms` to `1d`. Detection is made for `1s` to `5m`."""
     detection: DetectionConfig = DetectionConfig()
     features: dict[str, FeatureConfig] = {}
     groups: dict[str, GroupConfig] = {}

@@ -42,7 +42,9 @@ class Address(NamedTuple):
 
 class AuthConfig(Section, frozen=True):
     key_files: tuple[str, ...] = ()
+    """Keys that sign tokens."""
     revoked_file: Path | None = None
+    """The list of revoked tokens, which must exist."""
 
     def __post_init__(self) -> None:
         if self.revoked_file and not self.key_files:
@@ -51,7 +53,9 @@ class AuthConfig(Section, frozen=True):
 
 class TlsConfig(Section, frozen=True):
     cert_file: str | None = None
+    """The certificate chain, in PEM."""
     key_file: str | None = None
+    """Its key, without a passphrase."""
 
     def __post_init__(self) -> None:
         if bool(self.cert_file) != bool(self.key_file):
@@ -60,12 +64,19 @@ class TlsConfig(Section, frozen=True):
 
 class LimitsConfig(Section, frozen=True):
     hosts: Annotated[int, Meta(ge=1)] = 200_000
+    """Known hosts, including silent ones."""
     groups: Annotated[int, Meta(ge=1)] = 5_000
+    """Peer groups."""
     features_per_host: Annotated[int, Meta(ge=1)] = 1024
-    features_per_group: Annotated[int, Meta(ge=1)] = 512  # under a classic model
-    series: Annotated[int, Meta(ge=1)] = 10_000_000  # over all hosts: what memory follows
+    """One host's series, counting each device's."""
+    features_per_group: Annotated[int, Meta(ge=1)] = 512
+    """Distinct series in a group with a classic model. One host may use half."""
+    series: Annotated[int, Meta(ge=1)] = 10_000_000
+    """All hosts' series together. Memory grows with this."""
     backlog_values: Annotated[int, Meta(ge=1)] = 4_000_000
+    """Late values taken per interval; a quarter may be one host's."""
     request_time: Duration = Duration(30)
+    """How long a request may take to arrive. Its answer gets twice as long."""
 
     def __post_init__(self) -> None:
         if self.request_time < 1:
@@ -74,11 +85,17 @@ class LimitsConfig(Section, frozen=True):
 
 class ServerConfig(Section, frozen=True):
     listen: str = f"127.0.0.1:{DEFAULT_PORT}"
+    """Where to serve. `:9733` means every interface."""
     state_dir: Path | None = None
+    """By default `$STATE_DIRECTORY`, else `monitord` in `$XDG_STATE_HOME` or `~/.local/state`."""
     snapshot_interval: Duration = Duration(5 * MINUTE)
+    """The longest time between snapshots."""
     external_url: str | None = None
+    """The status page's address in links, with any path prefix."""
     runbook_url: str | None = None
+    """Your own copy of the runbook."""
     private_link: bool = False
+    """Allows listening beyond loopback without TLS, behind a proxy or VPN."""
     auth: AuthConfig = AuthConfig()
     tls: TlsConfig = TlsConfig()
     limits: LimitsConfig = LimitsConfig()

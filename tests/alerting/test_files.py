@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.alerting import shipped
 from tests.support.machine import CHECKOUT, program
-from tools.alerting.__main__ import generated_files
+from tools.generate import generated_files
 
 ALERTMANAGER = CHECKOUT / "config/prometheus/alertmanager.yml"
 

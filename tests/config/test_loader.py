@@ -147,6 +147,10 @@ def test_flags_override_the_file_and_take_the_blame_for_their_own_mistakes(load)
             load(text, flags)
 
 
+def test_the_textfile_folder_is_a_path_like_any_other(load, tmp_path):
+    assert load("agent: {textfile_directory: metrics}").agent.textfile_directory == tmp_path / "metrics"
+
+
 def test_relative_paths_start_at_the_config_file():
     class Files(Section, frozen=True):
         near: Path

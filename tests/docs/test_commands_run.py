@@ -58,7 +58,7 @@ def test_offline_commands_succeed(page, labelled_table, tmp_path):
 
 def test_the_sample_posted_by_hand_makes_a_host(stack, tmp_path):
     program("curl")
-    (page,) = [page for page in PAGES if page.name == "operations.md"]
+    (page,) = [page for page in PAGES if page.name == "api.md"]
     (block,) = [block for block in shell_blocks(page) if f"curl http://{DEFAULT_ADDRESS}/api/v1/samples" in block]
     daemon = stack.server({"interval": "1s"})
     run(block.replace(DEFAULT_ADDRESS, daemon.address), tmp_path)

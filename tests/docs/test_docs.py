@@ -107,6 +107,17 @@ def test_every_config_key_is_in_a_table():
 
 def test_the_stated_defaults_of_detection_are_the_real_ones():
     table = PAGES[CHECKOUT / "docs/configuration.md"]
-    stated = re.findall(r"^\| `(detection\.\w+)` \|[^|]+\| `?(\d[\w.-]*|adaptive)`? \|", table, re.MULTILINE)
+    stated = re.findall(r"^\|`(detection\.\w+)`\|[^|]+\|`([^`]+)`\|", table, re.MULTILINE)
     assert len(stated) > 5
     assert load_config(None, dict(stated)).detection_for("any") == Config().detection_for("any")
+
+
+def test_every_metric_is_in_the_manual():
+    scrape = (CHECKOUT / "tests/server/metrics/metrics.golden").read_text(encoding="utf-8")
+    named = set(re.findall(r"`(monitord_\w+)", PAGES[CHECKOUT / "docs/metrics.md"]))
+    assert set(re.findall(r"^# HELP (monitord_\w+)", scrape, re.MULTILINE)) <= named
+
+
+def test_every_page_is_linked_from_the_readme():
+    linked = set(re.findall(r"\]\(docs/([\w-]+\.md)", PAGES[CHECKOUT / "README.md"]))
+    assert linked == {page.name for page in PAGES} - {"README.md"}

@@ -1,14 +1,16 @@
-"""`make generate`: write the rule files, the dashboard and the runbook."""
+"""`make generate`: write the rule files, the dashboard, the runbook and the manual's reference tables."""
 
 import json
 from pathlib import Path
 
 import yaml
 
+from tools import reference
 from tools.alerting import runbook
 from tools.alerting.dashboard import dashboard
 from tools.alerting.rules import grafana_rules, prometheus_rules
 
+CHECKOUT = Path(__file__).parents[1]
 NOTICE = "Generated from tools/alerting/ in monitord's source by `make generate`."
 
 
@@ -28,9 +30,10 @@ def generated_files() -> dict[str, str]:
         "config/grafana/monitord.json": json.dumps(dashboard(), indent=2) + "\n",
         "docs/runbook.md": runbook.markdown(NOTICE),
         "monitord/web/runbook.html": runbook.html(NOTICE),
+        **{page: reference.with_tables((CHECKOUT / page).read_text(encoding="utf-8")) for page in reference.PAGES},
     }
 
 
 if __name__ == "__main__":
     for name, text in generated_files().items():
-        (Path(__file__).parents[2] / name).write_text(text, encoding="utf-8")
+        (CHECKOUT / name).write_text(text, encoding="utf-8")
