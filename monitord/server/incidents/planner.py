@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 _SILENCES = "maintenance.alertmanager"
 _LONGEST_POLL, _FIRST_POLL = 15.0, 5.0
-_LEASE = 5 * MINUTE  # while a query fails, its last answer holds for this long, or up to twice
+_LEASE = 5 * MINUTE  # while a query fails, its last answer holds for one to two times this long
 
 
 class Sources(NamedTuple):
@@ -49,18 +49,19 @@ class Planner:
         self._polled: dict[str, list[Window]] = {}  # by source
         self._healthy: dict[str, bool] = {}
         self._matched: tuple[object, ...] = ()
-        self._strangers: set[str] = set()
+        self._warned: set[str] = set()  # the queries that were reported for naming no known host
 
     def prepare_reload(self, config: Config) -> Callable[[], None]:
         return partial(self._use, Sources.load(config))
 
     async def warm_up(self) -> None:
         """So that a silenced host raises nothing just after a restart."""
-        await asyncio.wait([asyncio.ensure_future(self._poll())], timeout=_FIRST_POLL)
+        await asyncio.wait([asyncio.gather(self._read_queries(), self._read_silences())], timeout=_FIRST_POLL)
 
     async def run(self) -> None:
         """Not before the warm start is over, since a host in maintenance would learn nothing from its history."""
-        await asyncio.gather(self._follow_clock(), self._keep_polling())
+        # Polled apart, so that a hung Prometheus does not delay silences.
+        await asyncio.gather(self._follow_clock(), self._poll(self._read_queries), self._poll(self._read_silences))
 
     def collect(self) -> Iterable[Metric]:
         name, summary = "monitord_maintenance_source_up", "0 while a source of maintenance windows cannot be read."
@@ -89,34 +90,31 @@ class Planner:
             await self._actions.declare([*self._scheduled, *(one for own in self._polled.values() for one in own)])
             await asyncio.sleep(min(self._daemon.config.interval / 2, 1))
 
-    async def _keep_polling(self) -> None:
+    async def _poll(self, read: Callable[[], Awaitable[None]]) -> None:
         while True:
-            await self._poll()
+            await read()
             await asyncio.sleep(min(max(self._daemon.config.interval, 1), _LONGEST_POLL))
 
-    async def _poll(self) -> None:
-        queries, alertmanager = self._sources.queries, self._sources.alertmanager
-        await asyncio.gather(self._ask(queries), *([self._read_silences(alertmanager)] if alertmanager else []))
-
-    async def _ask(self, queries: list[Query]) -> None:
-        for query in queries:
+    async def _read_queries(self) -> None:
+        for query in self._sources.queries:
             now = self._daemon.now()
             if (hosts := await self._read(query.name, partial(query.hosts, now))) is None:
                 continue
             since = {window.target.host: window.started for window in self._polled.get(query.name, ())}
             until = (now // _LEASE + 2) * _LEASE
             self._polled[query.name] = [query.window(host, since.get(host, now), until) for host in sorted(hosts)]
-            if hosts and query.name not in self._strangers and await self._are_strangers(hosts):
-                self._strangers.add(query.name)
+            if hosts and query.name not in self._warned and await self._none_known(hosts):
+                self._warned.add(query.name)
                 log.warning("%s gives no known host, but names such as %s; see its host_label", query.name, min(hosts))
 
-    async def _are_strangers(self, hosts: set[str]) -> bool:
+    async def _none_known(self, hosts: set[str]) -> bool:
         return await self._daemon.call(lambda engine: bool(slots := engine.hosts.slots) and not hosts & slots.keys())
 
-    async def _read_silences(self, alertmanager: Alertmanager) -> None:
-        if (silences := await self._read(_SILENCES, alertmanager.silences)) is None:
+    async def _read_silences(self) -> None:
+        alertmanager = self._sources.alertmanager
+        if not alertmanager or (silences := await self._read(_SILENCES, alertmanager.silences)) is None:
             return
-        # Hosts' labels change rarely and unannounced, so they are looked at again now and then.
+        # `hosts.version` does not cover labels, so the silences are matched again every few minutes.
         matched = silences, await self._daemon.call(lambda engine: engine.hosts.version), self._daemon.now() // _LEASE
         if matched != self._matched:
             groups = await self._daemon.call(

@@ -1,5 +1,6 @@
 """Windows that nobody had to tell the running daemon of."""
 
+import socket
 import time
 from datetime import UTC, datetime
 
@@ -42,6 +43,17 @@ def test_a_silence_pauses_a_host_and_closes_no_incident(stack):
         alertmanager.kill()
         eventually(lambda: daemon.metrics().value("monitord_maintenance_source_up") == 0)
         assert site.host("web-1")["state"] == "maintenance"
+
+
+def test_a_hung_query_does_not_hold_up_silences(stack):
+    alertmanager = stack.alertmanager()
+    with socket.create_server(("127.0.0.1", 0)) as never_answers:
+        source = {"url": f"http://127.0.0.1:{never_answers.getsockname()[1]}", "live": False, "history": "0s"}
+        maintenance = {"queries": [{"query": "cordoned"}], "alertmanager": {"url": alertmanager.url}}
+        with Site(stack.server(SETTINGS | {"maintenance": maintenance, "prometheus": source})) as site:
+            for host in ("db-1", "db-2"):
+                alertmanager.silence(instance=host)
+                site.wait_for(host, "maintenance")
 
 
 def test_schedules_queries_and_later_windows_begin_by_themselves(stack):
