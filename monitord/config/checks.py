@@ -1,15 +1,16 @@
-"""Checks that span sections: contradictions, which no command accepts, and doubts, which `check-config` reports."""
+"""Checks that span sections: contradictions are errors, and doubts are `check-config`'s warnings."""
 
 from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 
-from monitord.config.detection import FeatureConfig
+from monitord.config.detection import Detection, FeatureConfig
 from monitord.config.hosts import check_group
 from monitord.config.notifications import MAX_RECEIVERS
 from monitord.config.root import Config
 from monitord.config.schema import closest
 from monitord.durations import DAY, format_duration
 from monitord.features import CATALOGUE
+from monitord.series_names import split_series
 
 SHORTEST_INTERVAL, LONGEST_INTERVAL = 0.1, DAY
 NEAR_MISS = 0.8  # difflib's similarity
@@ -49,19 +50,28 @@ def doubts(config: Config) -> Iterator[Finding]:
     for group in config.groups:
         if "*" in group or "?" in group:
             yield ("groups", group), "this is a group's exact name; patterns go under hosts.rules"
+    for index, rule in enumerate(config.hosts.rules):
+        for name in rule.features:
+            if problem := _misspelling(config.detection_for(rule.group or ""), name):
+                yield ("hosts", f"rules[{index}]", "features"), problem
     for keys, group, features in _feature_blocks(config):
         settings = config.detection_for(group)
         for name, feature in features.items():
             inputs = feature.ratio.inputs if feature.ratio else ()
             for used in (name, *inputs):
-                resolved = settings.feature(used)
-                is_own = resolved.title != used or resolved.ratio
-                if not is_own and used not in CATALOGUE and (near := closest(used, CATALOGUE, NEAR_MISS)):
-                    advice = f"did you mean {near}? If it is your own, give it a title"
-                    yield (*keys, name), f"{used} is not a built-in feature; {advice}"
+                if problem := _misspelling(settings, used):
+                    yield (*keys, name), problem
             for used in inputs:
                 if settings.feature(name).enabled and not settings.feature(used).enabled:
                     yield (*keys, name), f"its input {used} is switched off, but still counts through this ratio"
+
+
+def _misspelling(settings: Detection, series: str) -> str | None:
+    name, feature = split_series(series)[0], settings.feature(series)
+    is_known = name in CATALOGUE or feature.title != series or feature.ratio
+    if not is_known and (near := closest(name, CATALOGUE, NEAR_MISS)):
+        return f"{name} is not a built-in feature; did you mean {near}? If it is your own, give it a title"
+    return None
 
 
 def _feature_blocks(config: Config) -> Iterator[tuple[Keys, str, Mapping[str, FeatureConfig]]]:

@@ -46,6 +46,8 @@ def test_what_the_examples_comment_out_is_valid_too(check, name):
         ("features: {cpu_busy_ration: {enabled: false}}", "did you mean cpu_busy_ratio?"),
         ("features: {x: {ratio: {numerator: y, denominator: disk_latency_second}}}", "mean disk_latency_seconds?"),
         ("features: {y: {enabled: false}, x: {ratio: {numerator: y, denominator: z}}}", "input y is switched off"),
+        ("""features: {'filesystem_use_ratio{mountpoint="/var/cache"}': {limits: false}}""", "filesystem_used_ratio?"),
+        ("hosts: {rules: [{match: a, sensitivity: 0.5, features: disk_latency_second}]}", "mean disk_latency_seconds?"),
         ("groups: {web-*: {ephemeral: true}}", "patterns go under hosts.rules"),
     ],
 )
