@@ -8,7 +8,7 @@ _BRANCH = re.compile(r".*\.slice|user@\d+\.service|kubepods|burstable|besteffort
 
 
 def is_branch(folder: str) -> bool:
-    """Whether it only sorts the cgroups below it.
+    """Whether it only groups other cgroups, as a slice does.
 
     >>> is_branch("system.slice"), is_branch("cron.service")
     (True, False)

@@ -11,7 +11,7 @@ DEFAULT_PORT = 9733
 DEFAULT_GROUP = "default"
 MAX_MAGNITUDE = 1e30  # no measurement is this large, and sums of its square stay finite
 MAX_FEATURE_NAME = 200
-RESERVED_NAMES = ("timestamp", "host", "group", "label")  # no feature's, in any case: samples must still make a table
+RESERVED_NAMES = ("timestamp", "host", "group", "label")  # a table's columns, so no feature may have them, in any case
 MAX_PERIODS, MAX_USAGES, MAX_EVENTS, MAX_NAME = 64, 100, 50, 200
 
 # In cores, bytes, bytes per second twice, and the share of time spent waiting.
@@ -68,6 +68,6 @@ class Report(Struct, omit_defaults=True, gc=False):
     group: str | None = None
     labels: dict[str, str] | None = None
     agent_id: str | None = None  # random at each start; with `seq` it identifies repeats and clones
-    stopping: bool = False  # a clean shutdown, which earns a reboot's grace
+    stopping: bool = False  # a clean shutdown, after which `reboot_grace` applies
     kernel: Name | None = None  # its release; sent only until a report is taken
     activity: Activity | None = None  # only when asked for

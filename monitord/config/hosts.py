@@ -166,7 +166,7 @@ class HostsConfig(Section, frozen=True, dict=True):
         raise ValueError(f"{name!r} is not a host name")
 
     def place(self, host: str, group: str | None = None, labels: Mapping[str, str] | None = None) -> Identity:
-        """The config's word beats the source's; among rules, the first to set a group or a label wins.
+        """Rules override the source. Among rules, the first to set a group or a label wins.
 
         Patterns see the normalised name, but `host` is returned as it came.
         """

@@ -66,7 +66,7 @@ class Operations(Extension):
             self._records.recorder.add(engine, results)
 
     def on_events(self, engine: Engine, events: Sequence[Event]) -> None:
-        self._records.tracker.note(self._actions.settle(engine, events))
+        self._records.tracker.note(self._actions.repeat_accepts(engine, events))
         self._incident_charts.note(events)
         self._pages.history.remove([event.slot for event in events if event.kind == "removed" and event.slot >= 0])
 

@@ -66,7 +66,7 @@ def _fleet() -> list[Json]:
         _table("Shared incidents", 24, shared, ["incident", "group", "since", "explanation"], "since"),
         _table("Flagged and silent hosts", 24, alerts, ["host", "group", "alert", "since", "explanation"], "since"),
         _table(
-            "Limits, forecasts and lost devices (2 pages)",
+            "Limits, forecasts and lost devices (1 is a ticket, 2 a page)",
             24,
             findings,
             ["host", "group", "feature", "kind", "Value"],

@@ -16,7 +16,7 @@ def _last_seen(series: str) -> str:
 
 
 def held_while_open(series: str, test: str, key: str) -> tuple[str, ...]:
-    """For a series that only open incidents have, so that its absence is news too.
+    """For a series that only open incidents have, so that its absence means that the incident has ended.
 
     It is held only if the daemon's last good scrape still had it, and no running daemon has the group.
     """
@@ -40,7 +40,7 @@ def merged(*lines: str) -> str:
 
 
 SAME_HOST = "on (job, instance, host)"
-# A daemon that has lost a host which another one hears, as after a move between shards, has no say about it.
+# A daemon that has lost a host which another one hears, as after a move between shards, is ignored for that host.
 NOT_MOVED = f'unless {SAME_HOST} (monitord_host_state{{state="silent"}} and on (host) monitord_host_up == 1)'
 FLAGGED = f"{held('monitord_host_anomalous')} == 1"
 CRITICAL = held_while_open("monitord_host_critical", "== 1", "host")

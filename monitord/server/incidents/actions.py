@@ -29,7 +29,7 @@ from monitord.sources.maintenance.windows import Target, Window
 log = logging.getLogger(__name__)
 
 Kind = Literal["accept", "forget", "maintenance", "end_maintenance", "rename"]
-_OWED_FOR = HOUR
+_REACCEPT_WITHIN = HOUR  # how long after a start an accept that the snapshot lacks can still be repeated
 
 
 class NotFoundError(Exception):
@@ -52,13 +52,13 @@ class Actions:
     def __init__(self, daemon: Runtime, database: Database) -> None:
         self.caught_up = False
         self._daemon, self._database = daemon, database
-        self._windows: list[Window] = []  # the operators'
-        self._declared: list[Window] = []  # elsewhere
-        self._covering: list[Window] = []  # those that the engine has
+        self._windows: list[Window] = []  # opened by operators
+        self._declared: list[Window] = []  # from schedules, queries and silences
+        self._engine_windows: list[Window] = []  # the windows last given to the engine
         self._applied = 0
-        self._owed: dict[str, str] = {}
-        self._owed_until = 0.0
-        self._turn = asyncio.Lock()
+        self._pending_accepts: dict[str, str] = {}  # by host, the leading feature whose next alert is to be accepted
+        self._pending_until = 0.0
+        self._lock = asyncio.Lock()
 
     def windows(self) -> list[Window]:
         """Those in force, and then those that lie ahead."""
@@ -69,19 +69,19 @@ class Actions:
     async def declare(self, windows: list[Window]) -> None:
         """Replaces the windows that no operator gave, and puts in force all whose time has come."""
         self._declared = windows
-        if self._in_force() != self._covering:
-            await self._daemon.call(self._cover, changes=True)
+        if self._in_force() != self._engine_windows:
+            await self._daemon.call(self._update_engine_windows, changes=True)
 
     def state(self) -> State:
         own = [window for window in self.windows() if window.source == "operator"]
-        return {"applied": self._applied, "windows": msgspec.to_builtins(own), "owed": dict(self._owed)}
+        return {"applied": self._applied, "windows": msgspec.to_builtins(own), "owed": dict(self._pending_accepts)}
 
     def restore(self, engine: Engine, state: State | None) -> None:
         if state:
             self._applied, self._windows = state["applied"], msgspec.convert(state["windows"], list[Window])
-            self._owed = dict(state["owed"])
-        self._owed_until = self._daemon.now() + _OWED_FOR
-        self._cover(engine)
+            self._pending_accepts = dict(state["owed"])
+        self._pending_until = self._daemon.now() + _REACCEPT_WITHIN
+        self._update_engine_windows(engine)
 
     def missed(self) -> list[tuple[int, Action]]:
         """The journal after the last action applied. Blocks."""
@@ -90,7 +90,7 @@ class Actions:
         return [(number, msgspec.json.decode(text, type=Action)) for number, text in rows]
 
     def redo(self, engine: Engine, missed: Sequence[tuple[int, Action]]) -> None:
-        """Spares a host that has been heard since it was forgotten, or has fallen sick since it was accepted."""
+        """Applies them again, except to a host that reported after it was forgotten, or alerted after an accept."""
         hosts, now = engine.hosts, self._daemon.now()
         for number, action in missed:
             later = hosts.last_heard if action.kind in ("forget", "rename") else hosts.alert_since
@@ -99,27 +99,29 @@ class Actions:
                 name for name in action.hosts if name in hosts.slots and not later[hosts.slots[name]] > limit
             ]
             if action.kind == "accept":
-                self._owe(engine, action)
+                self._defer_accept(engine, action)
             self._apply(engine, number, action)
         if missed:
-            self._owed_until = now + _OWED_FOR
-            self._cover(engine)
+            self._pending_until = now + _REACCEPT_WITHIN
+            self._update_engine_windows(engine)
         self.caught_up = True
 
-    def settle(self, engine: Engine, events: Sequence[Event]) -> Sequence[Event]:
+    def repeat_accepts(self, engine: Engine, events: Sequence[Event]) -> Sequence[Event]:
         """Accepts again the hosts whose accepted change has come back as an alert, and leaves out those alerts."""
-        if self._owed and self._daemon.now() > self._owed_until:
-            self._owed = {}
-        if not self._owed:
+        if self._pending_accepts and self._daemon.now() > self._pending_until:
+            self._pending_accepts = {}
+        if not self._pending_accepts:
             return events
-        raised = [event.host for event in events if event.kind == "alert" and event.host in self._owed]
-        owed = {name for name, feature in _leading(engine, raised).items() if self._owed.pop(name) == feature}
-        engine.accept(owed, self._daemon.now())
-        return [event for event in events if event.host not in owed]
+        raised = [event.host for event in events if event.kind == "alert" and event.host in self._pending_accepts]
+        again = {
+            name for name, feature in _leading(engine, raised).items() if self._pending_accepts.pop(name) == feature
+        }
+        engine.accept(again, self._daemon.now())
+        return [event for event in events if event.host not in again]
 
     async def catch_up(self) -> None:
         """For a journal that could not be read at the start."""
-        async with self._turn:
+        async with self._lock:
             if not self.caught_up:
                 missed = await asyncio.to_thread(self.missed)
                 await self._daemon.call(lambda engine: self.redo(engine, missed), changes=bool(missed))
@@ -133,7 +135,7 @@ class Actions:
     async def _take(self, action: Action, duration: float) -> Action:
         kind, target = action.kind, action.target
         await self.catch_up()
-        async with self._turn:
+        async with self._lock:
             action.time = self._daemon.now()
             action.until = (action.start or action.time) + duration
             await self._daemon.call(lambda engine: self._resolve(engine, action))
@@ -142,7 +144,7 @@ class Actions:
             def apply(engine: Engine) -> None:
                 self._apply(engine, number, action)
                 if kind in ("maintenance", "end_maintenance", "rename"):
-                    self._cover(engine)
+                    self._update_engine_windows(engine)
 
             await self._daemon.call(apply, changes=True)
         log.info("%s of %s: %d host(s)", kind.replace("_", " "), target, len(action.hosts))
@@ -194,11 +196,11 @@ class Actions:
             self._windows = [*self._kept_after(action), window]
         self._applied = number
 
-    def _owe(self, engine: Engine, action: Action) -> None:
-        """A snapshot from before the alert has not seen the change, so accepting now would accept the old normal."""
+    def _defer_accept(self, engine: Engine, action: Action) -> None:
+        """A snapshot from before the alert lacks the accepted change, so the accept waits until it alerts again."""
         if self._daemon.now() - action.time < engine.config.detection_for("").absorb_after:
             flagged = _leading(engine, action.hosts)
-            self._owed |= {name: feature for name, feature in action.leading.items() if name not in flagged}
+            self._pending_accepts |= {name: feature for name, feature in action.leading.items() if name not in flagged}
 
     def _in_force(self) -> list[Window]:
         now = self._daemon.now()
@@ -215,9 +217,9 @@ class Actions:
         overlapping = [window for window in own if window.started <= action.until and window.until > start]
         return overlapping or (own if action.kind == "end_maintenance" else [])
 
-    def _cover(self, engine: Engine) -> None:
-        self._covering = self._in_force()
-        engine.set_maintenance([window.for_engine() for window in self._covering], self._daemon.now())
+    def _update_engine_windows(self, engine: Engine) -> None:
+        self._engine_windows = self._in_force()
+        engine.set_maintenance([window.for_engine() for window in self._engine_windows], self._daemon.now())
 
 
 def prune(connection: Connection, before: float) -> None:

@@ -24,7 +24,7 @@ class Curve(NamedTuple):
         return Feature(self.name, self.title, self.unit)
 
     def continued(self, later: "Curve") -> "Curve":
-        """The earlier points stay, since the history has thinned them by now. Past the limit the newer are thinned."""
+        """Appends the newer points. The stored ones stay, since the chart history now has fewer for that time."""
         points = np.hstack([self.points, later.points[:, later.points[0] > self.points[0].max(initial=0)]])
         if points.shape[1] > _MOST_POINTS:
             # Of the newer half, drop those whose neighbours are closest.
@@ -49,7 +49,7 @@ def keep(database: Connection, host: str, since: float, curves: list[Curve]) -> 
 
 
 def find(database: Connection, host: str, started: float) -> list[Curve]:
-    """The one that led first comes first."""
+    """In the order in which they became leading series."""
     sql = "SELECT name, title, unit, points FROM curves WHERE subject = ? AND started = ? ORDER BY rowid"
     curves = []
     for name, title, unit, blob in database.execute(sql, (host, started)):

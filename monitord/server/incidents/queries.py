@@ -25,6 +25,7 @@ _COLUMNS = """subject, peer_group, started, ended, outcome, critical, shared_sta
 _STANDS_ALONE = """(shared_started IS NULL OR NOT EXISTS (
     SELECT 1 FROM incidents WHERE subject = 'Group:' || own.peer_group AND started = own.shared_started
     AND (ended IS NULL OR own.ended IS NOT NULL)))"""
+# The + keeps SQLite from using the index on `ended`.
 _IS_OPEN = "subject = ?1 AND +ended IS NULL AND started = coalesce(?2, started)"  # takes a `Key`
 
 
@@ -43,7 +44,7 @@ class Incident(Struct):
     members: int  # of a shared incident: the hosts that have been part of it
     shared_incident: str | None  # the id of the one that it is part of
     suspects: list[Suspect]
-    notes: list[str]  # on its onset; `note` is the operator's
+    notes: list[str]  # what else happened as it began; `note` is the operator's
 
     @property
     def subject(self) -> str:
@@ -103,7 +104,7 @@ def fold(database: Connection, key: Key, shared_started: float) -> None:
 
 
 def describe(database: Connection, key: Key, score: float | None, explanation: str) -> None:
-    """An incident keeps the words of its worst moment. Those that come without a score replace them."""
+    """Keeps the explanation with the highest score. One without a score always replaces it."""
     changes = "peak_score = coalesce(?3, peak_score), explanation = ?4"
     sql = f"UPDATE incidents SET {changes} WHERE {_IS_OPEN} AND coalesce(peak_score <= ?3, 1)"
     database.execute(sql, (*key, score, explanation))

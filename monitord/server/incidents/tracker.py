@@ -18,8 +18,8 @@ from monitord.server.suspects.investigator import Investigator
 from monitord.units import explanation, subject_of
 
 _MOST_WAITING = 300_000
-_DESCRIBED_AT_ONCE = 500  # the rest of a storm gets its words in the intervals that follow
-_WORSE = 1.1
+_DESCRIBED_AT_ONCE = 500  # alerts; any more are described in the following intervals
+_WORSE = 1.1  # an alert is described again once its score has grown by this factor
 
 
 class Tracker:
@@ -30,8 +30,10 @@ class Tracker:
         self._database, self._investigator = database, investigator
         self._peaks: Floats = np.zeros(0, np.float32)  # by slot: the score at which it was last described
         self._starts: dict[int, float] = {}  # of the open shared incidents, by number
-        self._sizes: dict[int, tuple[int, str]] = {}  # as each of those was last described, with what it had in common
-        self._in_step_with: int | None = None  # the database's `creations`
+        self._sizes: dict[int, tuple[int, str]] = {}  # their size and common traits when last described
+        self._in_step_with: int | None = (
+            None  # the database's `creations` when last reconciled; None after lost changes
+        )
 
     def note(self, events: Sequence[Event]) -> None:
         self._starts |= {event.incident: event.time for event in events if event.kind == "alert" and not event.host}
@@ -62,7 +64,7 @@ class Tracker:
         if len(self._peaks) < hosts.size:
             self._peaks = np.pad(self._peaks, (0, hosts.size - len(self._peaks)))
         flagged = np.flatnonzero(hosts.alert)
-        levels = np.fmax(hosts.score, 0) + hosts.limited  # a finding needs its words, whatever the score
+        levels = np.fmax(hosts.score, 0) + hosts.limited  # a finding is described whatever the score
         worse = flagged[levels[flagged] > _WORSE * self._peaks[flagged]]
         if len(worse := worse[np.argsort(self._peaks[worse], kind="stable")[:_DESCRIBED_AT_ONCE]]):
             self._peaks[worse] = levels[worse]

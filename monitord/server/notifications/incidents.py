@@ -50,7 +50,7 @@ def fingerprint(engine: Engine) -> bytes:
 def ending(engine: Engine, incident: Incident, endings: Mapping[int | str, str]) -> str | None:
     """How an incident that is no longer listed has ended, or None if it has not.
 
-    `endings` holds the engine's word, by a host's name or a shared incident's number.
+    `endings` holds the outcomes from the engine's events, by a host's name or a shared incident's number.
     """
     if incident.kind != "silent":
         return endings.get(incident.number if incident.kind == "shared" else incident.hosts[0], "closed")

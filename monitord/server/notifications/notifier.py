@@ -1,4 +1,4 @@
-"""Wires notifications into the daemon: watches the engine, keeps what is owed on the disk, and delivers it."""
+"""Wires notifications into the daemon: watches the engine, saves the pending messages, and delivers them."""
 
 import asyncio
 import logging
@@ -34,8 +34,8 @@ _LONGEST_RETRY, _LONGEST_SEND = 30.0, 120.0
 _BACKLOG_PAUSE = 1.0  # chat services take about a message a second
 
 
-class Ledger(Struct):
-    """What one receiver has been told, and is still owed."""
+class ReceiverState(Struct):
+    """The incidents that one receiver knows of, and the messages that wait for it."""
 
     threads: Threads = field(default_factory=Threads)
     outbox: Outbox = field(default_factory=Outbox)
@@ -48,8 +48,8 @@ class Notifier(Extension):
         super().__init__(daemon)
         self._path = daemon.state_dir / "notifications.json"
         self._receivers = load_receivers(daemon.config)
-        self._ledgers = self._load()
-        self._turn = asyncio.Lock()  # held to review and to save, since a review runs on the engine's thread
+        self._states = self._load()
+        self._lock = asyncio.Lock()  # held to review and to save, since a review runs on the engine's thread
         self._senders: dict[str, asyncio.Task[None]] = {}
         self._endings: dict[int | str, str] = {}
         self._reviewed: tuple[object, ...] = ()
@@ -59,11 +59,11 @@ class Notifier(Extension):
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             while True:
-                if self._receivers or self._ledgers:
+                if self._receivers or self._states:
                     await self._review()
                 for receiver in self._receivers:
-                    sender, ledger = self._senders.get(receiver.identity), self._ledgers.get(receiver.identity)
-                    if ledger and ledger.outbox.waiting and (not sender or sender.done()):
+                    sender, state = self._senders.get(receiver.identity), self._states.get(receiver.identity)
+                    if state and state.outbox.waiting and (not sender or sender.done()):
                         self._senders[receiver.identity] = tasks.create_task(self._deliver(receiver.identity))
                 await asyncio.sleep(min(self.daemon.config.interval, 1))
 
@@ -82,7 +82,7 @@ class Notifier(Extension):
         dropped = CounterMetricFamily(f"{name}_dropped", "Messages that were given up.", labels=labels)
         waiting = GaugeMetricFamily(f"{name}_waiting", "Messages that a receiver has yet to take.", labels=labels)
         for receiver in self._receivers:
-            outbox = self._ledgers.get(receiver.identity, Ledger()).outbox
+            outbox = self._states.get(receiver.identity, ReceiverState()).outbox
             sent.add_metric([receiver.name], self._sent[receiver.identity])
             failed.add_metric([receiver.name], self._failed[receiver.identity])
             dropped.add_metric([receiver.name], outbox.dropped)
@@ -90,22 +90,22 @@ class Notifier(Extension):
         return [sent, failed, dropped, waiting] if self._receivers else []
 
     async def _review(self) -> None:
-        async with self._turn:
-            receivers, before = self._receivers, self._ledgers.keys()
-            self._ledgers = {one.identity: self._ledgers.get(one.identity) or Ledger() for one in receivers}
+        async with self._lock:
+            receivers, before = self._receivers, self._states.keys()
+            self._states = {one.identity: self._states.get(one.identity) or ReceiverState() for one in receivers}
             try:
                 messages = await self.daemon.call(partial(self._compose, receivers))
             except Exception:  # scoring matters more
                 log.exception("cannot compose notifications")
                 return
             for identity, message in messages:
-                self._ledgers[identity].outbox.add(message)
-        if messages or before - self._ledgers.keys() or not self._saved:
+                self._states[identity].outbox.add(message)
+        if messages or before - self._states.keys() or not self._saved:
             await self._save()
 
     def _compose(self, receivers: list[Receiver], engine: Engine) -> list[tuple[str, Message]]:
         seen = (fingerprint(engine), receivers)
-        if seen == self._reviewed and not any(ledger.threads.noticed_at for ledger in self._ledgers.values()):
+        if seen == self._reviewed and not any(state.threads.noticed_at for state in self._states.values()):
             return []
         incidents, now = {one.id: one for one in open_incidents(engine)}, self.daemon.now()
         writer = Writer(engine, self.daemon)
@@ -114,7 +114,7 @@ class Notifier(Extension):
         return [
             (receiver.identity, writer.write(change, now))
             for receiver in receivers
-            for change in self._ledgers[receiver.identity].threads.update(
+            for change in self._states[receiver.identity].threads.update(
                 incidents, how, partial(self._takes, receiver), now, self._wait, receiver.config.limit
             )
         ]
@@ -136,7 +136,7 @@ class Notifier(Extension):
 
     async def _deliver(self, identity: str) -> None:
         """Until the outbox is empty, or a reload has removed the receiver."""
-        failures, outbox = 0, self._ledgers[identity].outbox
+        failures, outbox = 0, self._states[identity].outbox
         while receiver := next((one for one in self._receivers if one.identity == identity), None):
             if not (message := outbox.next(self.daemon.now())):
                 return
@@ -154,9 +154,9 @@ class Notifier(Extension):
             await self._save()
             await asyncio.sleep(_BACKLOG_PAUSE if len(outbox.waiting) >= BACKLOG else 0)
 
-    def _load(self) -> dict[str, Ledger]:
+    def _load(self) -> dict[str, ReceiverState]:
         try:
-            return msgspec.json.decode(self._path.read_bytes(), type=dict[str, Ledger])
+            return msgspec.json.decode(self._path.read_bytes(), type=dict[str, ReceiverState])
         except FileNotFoundError:
             return {}
         except (OSError, msgspec.DecodeError) as error:
@@ -165,8 +165,8 @@ class Notifier(Extension):
 
     async def _save(self) -> None:
         """Messages go out even if the disk fails."""
-        async with self._turn:
-            problem = await _attempt(partial(self._write, msgspec.json.encode(self._ledgers)), patience=5)
+        async with self._lock:
+            problem = await _attempt(partial(self._write, msgspec.json.encode(self._states)), timeout=5)
             if problem and self._saved:
                 log.error("cannot save %s: %s; a restart may repeat or lose messages", self._path, problem)
             self._saved = not problem
@@ -180,7 +180,7 @@ class Notifier(Extension):
         draft.replace(self._path)
 
 
-async def _attempt(work: Callable[[], None], patience: float = _LONGEST_SEND) -> str | None:
+async def _attempt(work: Callable[[], None], timeout: float = _LONGEST_SEND) -> str | None:
     """Says why `work` failed, if it did. It has a thread of its own, so that hanging holds up no pool and no exit."""
     done: Future[str | None] = Future()
     done.set_running_or_notify_cancel()
@@ -196,6 +196,6 @@ async def _attempt(work: Callable[[], None], patience: float = _LONGEST_SEND) ->
 
     threading.Thread(target=run, name="notifications", daemon=True).start()
     try:
-        return await asyncio.wait_for(asyncio.wrap_future(done), patience)
+        return await asyncio.wait_for(asyncio.wrap_future(done), timeout)
     except TimeoutError:
         return "no answer"

@@ -16,7 +16,7 @@ from monitord.server.notifications.incidents import Incident
 
 LIMIT_PERIOD = 10 * MINUTE
 DIGEST_EVERY = 2 * MINUTE
-_LONGEST_GATHERING = 4  # waits; hosts that keep falling silent must not put off their message for ever
+_LONGEST_GATHERING = 4  # times the usual wait, so that hosts that keep falling silent cannot delay it for ever
 
 Step = Literal["opened", "spread", "critical", "ended"]
 
@@ -26,7 +26,7 @@ class Thread(Struct):
     incidents: list[Incident]  # those that are still open
     critical: bool
     endings: dict[str, int] = {}  # how the others ended
-    title: str = ""  # of its latest message, for the last one
+    title: str = ""  # of its latest message, which the closing one repeats
     body: str = ""
 
 
@@ -69,11 +69,11 @@ class Threads(Struct):
 
     def _follow(self, incidents: Mapping[str, Incident], ending: Callable[[Incident], str | None]) -> Iterator[Change]:
         told = {one.id for thread in self.open for one in thread.incidents}
-        heirs = {one.number: one for one in incidents.values() if one.kind == "shared" and one.id not in told}
+        spread_to = {one.number: one for one in incidents.values() if one.kind == "shared" and one.id not in told}
         for thread in self.open:
             first = thread.incidents[0]
-            if len(thread.incidents) == 1 and first.kind == "host" and first.number in heirs:
-                thread.incidents = [heirs.pop(first.number)]
+            if len(thread.incidents) == 1 and first.kind == "host" and first.number in spread_to:
+                thread.incidents = [spread_to.pop(first.number)]
                 thread.critical |= thread.incidents[0].critical
                 yield Change("spread", thread)
                 continue

@@ -13,7 +13,7 @@ _MOST = 3
 
 
 def common_traits(members: Ints, group: Ints, traits: Callable[[int], Iterable[str]]) -> list[str]:
-    """Those that most members have and few others do, the most telling first. With no others, none tells anything."""
+    """Those that most members have and few others do, the largest difference first. Empty without others."""
     others = np.setdiff1d(group, members)
     if len(members) < 2 or not len(others):
         return []

@@ -16,7 +16,7 @@ _TOLD = 2  # suspects in an alert's text
 _MOST_EVENTS = 3
 _BEFORE_ONSET, _AFTER_ONSET = 15 * MINUTE, 5 * MINUTE
 _STARTED_WITHIN = 2 * MINUTE  # jobs start all the time
-_EVENTS = {  # the weightiest first
+_EVENTS = {  # the most important first
     "oom_kill": "{who} had an OOM kill by {when}",
     "ended_at_oom_kill": "{who} ended as the kernel made an OOM kill, by {when}",
     "restarted": "{who} restarted at {when}",
@@ -54,7 +54,7 @@ class Findings(Struct, frozen=True):
 
     @property
     def gist(self) -> str:
-        """What stays the same while only the numbers move."""
+        """A key that changes when the suspects or the number of notes do, but not with their figures."""
         return repr([*(suspect.name for suspect in self.suspects[:_TOLD]), len(self.notes)])
 
 

@@ -37,15 +37,15 @@ from monitord.wire import Activity
 _ASKED_A_SECOND = 20  # hosts; the rest of a storm waits its turn
 _FIRST_ASKED_AFTER = 20.0  # seconds over the threshold, so that a blip costs nothing
 _LONGEST_PAUSE = 5 * MINUTE
-_LINGERS = 3  # intervals under the threshold, for a host with no alert
-_BOOT_BEFORE, _KERNEL_BEFORE = HOUR, DAY  # the onset
+_KEPT_INTERVALS = 3  # intervals under the threshold after which a case with no alert is dropped
+_BOOT_BEFORE, _KERNEL_BEFORE = HOUR, DAY  # how long before the onset a boot or a new kernel is mentioned
 
 
 class _Case(Struct):
     onset: float
     over_at: float  # when its score was last over the threshold
     asked_at: float = 0.0
-    examined: bool = False  # some activity has come
+    examined: bool = False  # the host has sent its activity
     suspects: list[Suspect] = []
     unit_notes: list[str] = []
     host_notes: list[str] = []
@@ -92,7 +92,7 @@ class Investigator:
         self._cases = {
             host: case
             for host, case in before.items()
-            if host in hosts.slots and not case.stored and 0 <= now - case.over_at <= _LINGERS * interval
+            if host in hosts.slots and not case.stored and 0 <= now - case.over_at <= _KEPT_INTERVALS * interval
         }
         for slot in np.flatnonzero(over | hosts.alert).tolist():
             host, flagged = hosts.names[slot], bool(hosts.alert[slot])
@@ -123,7 +123,7 @@ class Investigator:
             killed = {(victim.name, victim.unit) for victim in victims}
             suspects = victims + [suspect for suspect in suspects if (suspect.name, suspect.unit) not in killed]
             events = [event for event in events if not is_oom_kill(event)]
-        # What has ended by now may still have been the cause.
+        # Earlier suspects stay if none is found now, since a process that has ended may still be the cause.
         case.suspects, case.examined, case.stored = suspects or case.suspects, True, False
         named = {suspect.unit for suspect in case.suspects}
         news = [event for event in events if not (event.kind == "started" and event.unit in named)]

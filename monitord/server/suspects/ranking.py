@@ -2,7 +2,7 @@
 
 For each resource, the daemon knows by how much the host is above its usual level. The search goes back from the onset
 to the latest period since which consumers have grown by half of that. So a large and steady process is never named,
-and a leak of days is not lost behind the last minute's ripple.
+and a leak of days is not hidden by the last minute's noise.
 """
 
 import math
@@ -18,10 +18,11 @@ from monitord.durations import MINUTE
 from monitord.series_names import split_series
 from monitord.wire import Activity, Usage
 
-_EXPLAINS = 0.5  # of the host's excess, for the suspects together
-_LEAST_SHARE = 0.15  # of it, for one of them
-_LEAST_RISE = 0.25  # over its own level, unless it alone explains the excess
-_NEARLY_FULL, _WORTH_FREEING = 0.85, 0.2  # of the memory
+# The excess is the host's use of a resource above its usual level.
+_EXPLAINS = 0.5  # the share of the excess that the suspects must explain together
+_LEAST_SHARE = 0.15  # the share that each must explain
+_LEAST_RISE = 0.25  # each must also have grown by this fraction, unless it alone explains enough
+_NEARLY_FULL, _WORTH_FREEING = 0.85, 0.2  # above 85% of memory used, the excess counts as at least 20%
 _LEAST_WEIGHT = 0.05
 _MOST = 5
 
@@ -66,7 +67,7 @@ def rank(activity: Activity, onset_age: float, reasons: Sequence[Reason], levels
         by_resource[usage.resource].append(usage)
     found: list[tuple[float, Growth]] = []
     for name, resource in _RESOURCES.items():
-        # Waiting is what victims do too, so it counts only where nothing shows who moves the bytes.
+        # Victims wait for the disk too, so waiting counts only if no reader or writer was found.
         movers = (growth.usage for _, growth in found if growth.usage.resource.startswith("disk"))
         if name == "disk_wait" and any(not usage.unit.endswith(".slice") for usage in movers):
             continue
@@ -131,13 +132,13 @@ def _grown(
         over = bool(own[-1] < during[row] - rise / 2 and own[-1] < own[start] + rise / 4)
         value = own[first:].max() if over else max(own[-1], during[row])
         share = rise / max(excess, float(explained[period]))
-        if not resource.total:  # all wait longer behind a newcomer, which alone did not wait before
+        if not resource.total:  # disk waits rise for all units, so prefer the one that did not wait before
             share = float(rise / (rise + 100 * (before[row, period] + resource.floor)))
         yield Growth(usages[row], float(value), float(own[start]), float(ages[start + 1]), over, share)
 
 
 def _baselines(values: Floats, ages: Floats, count: int) -> Floats:
-    """[consumers, count]: a period's value, or if more the mean over as long a time up to it as has passed since.
+    """[consumers, count]: for a period that ended at age a, max(its value, the mean over the ages a to 2a).
 
     The mean keeps a job that comes and goes from looking new after each of its pauses.
     """
