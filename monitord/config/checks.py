@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 
-from monitord.config.detection import Detection, FeatureConfig
+from monitord.config.detection import FeatureConfig
 from monitord.config.hosts import check_group
 from monitord.config.notifications import MAX_RECEIVERS
 from monitord.config.root import Config
@@ -52,23 +52,23 @@ def doubts(config: Config) -> Iterator[Finding]:
             yield ("groups", group), "this is a group's exact name; patterns go under hosts.rules"
     for index, rule in enumerate(config.hosts.rules):
         for name in rule.features:
-            if problem := _misspelling(config.detection_for(rule.group or ""), name):
+            if problem := _misspelling(config, rule.group or "", name):
                 yield ("hosts", f"rules[{index}]", "features"), problem
     for keys, group, features in _feature_blocks(config):
         settings = config.detection_for(group)
         for name, feature in features.items():
             inputs = feature.ratio.inputs if feature.ratio else ()
             for used in (name, *inputs):
-                if problem := _misspelling(settings, used):
+                if problem := _misspelling(config, group, used):
                     yield (*keys, name), problem
             for used in inputs:
                 if settings.feature(name).enabled and not settings.feature(used).enabled:
                     yield (*keys, name), f"its input {used} is switched off, but still counts through this ratio"
 
 
-def _misspelling(settings: Detection, series: str) -> str | None:
-    name, feature = split_series(series)[0], settings.feature(series)
-    is_known = name in CATALOGUE or feature.title != series or feature.ratio
+def _misspelling(config: Config, group: str, series: str) -> str | None:
+    name, feature = split_series(series)[0], config.detection_for(group).feature(series)
+    is_known = name in CATALOGUE or name in config.prometheus.queries or feature.title != series or feature.ratio
     if not is_known and (near := closest(name, CATALOGUE, NEAR_MISS)):
         return f"{name} is not a built-in feature; did you mean {near}? If it is your own, give it a title"
     return None

@@ -56,8 +56,13 @@ def test_a_likely_slip_is_a_warning_that_strict_refuses(check, text, warning):
     assert (status, warning in output, check(text, "--strict")[0]) == (0, True, 1)
 
 
+def test_a_queried_feature_is_taken_as_the_users_own(check):
+    text = "prometheus: {queries: {mail_queue_length: queue}}\nfeatures: {mail_queue_length: {limit: 9}}"
+    assert check(text, "--strict")[0] == 0
+
+
 def test_a_titled_feature_is_taken_as_the_users_own(check):
-    assert check("features: {gpu_busy_ratio: {title: GPU busy}}", "--strict")[0] == 0
+    assert check("features: {tpu_busy_ratio: {title: TPU busy}}", "--strict")[0] == 0
 
 
 @pytest.mark.parametrize(
