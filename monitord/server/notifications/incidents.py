@@ -21,7 +21,7 @@ class Incident(NamedTuple):
     since: float
     critical: bool = False
     number: int = 0  # the engine's; a shared incident inherits its first member's
-    folded: bool = False  # a shared incident speaks for it
+    folded: bool = False  # it is part of a shared incident, which is notified in its place
 
 
 def open_incidents(engine: Engine) -> Iterator[Incident]:

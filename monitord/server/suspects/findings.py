@@ -45,7 +45,7 @@ class Suspect(Struct, frozen=True):
 
 class Findings(Struct, frozen=True):
     suspects: list[Suspect] = []  # likeliest first
-    notes: list[str] = []  # that nothing stands out, and what else happened
+    notes: list[str] = []  # other events around the onset, or that no suspect was found
 
     @property
     def lines(self) -> list[str]:

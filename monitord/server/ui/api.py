@@ -38,7 +38,7 @@ _NAMES_SHOWN = 20
 
 
 class Form(Struct, forbid_unknown_fields=True):
-    """A misspelt key must not widen an action."""
+    """Unknown keys are refused, since a misspelt filter would make an action apply to more hosts."""
 
 
 class FleetQuery(Form):

@@ -1,4 +1,4 @@
-"""Reads the fleet out of the engine, on its thread. Work in Python follows what is shown, not the fleet's size."""
+"""Reads the fleet out of the engine, on its thread. Python loops cover only the hosts that are shown."""
 
 import math
 import re

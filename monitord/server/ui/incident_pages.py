@@ -109,7 +109,7 @@ class IncidentPages:
         }
 
     def _fresh(self, engine: Engine, kept: list[tuple[Incident, Curve]]) -> list[tuple[Incident, Curve]]:
-        """An open incident's charts go on to the latest sample."""
+        """Extends an open incident's charts to the latest sample."""
         drawn = []
         for incident, curve in kept:
             slot = engine.hosts.slots.get(incident.host or "")

@@ -41,7 +41,7 @@ class Host(Struct):
     last_heard: float
     maintenance_until: float
     incident: str | None
-    shared_incident: str | None  # the one that speaks for it
+    shared_incident: str | None  # the one that it is part of
     reasons: list[str]
     labels: dict[str, str]
 
@@ -115,7 +115,7 @@ class Detail(Struct):
     host: Host
     model: str
     suspects: list[Suspect]  # likeliest first
-    notes: list[str]  # that nothing stands out, and what else happened around the onset
+    notes: list[str]  # other events around the onset, or that no suspect was found
     features: list[Reading]
     lacking: list[str]  # the basic features that its peers send and it does not
     peers: PeerList
