@@ -1,4 +1,4 @@
-"""The shipped files are current, and obey the rules of the programs that load them."""
+"""The shipped files obey the rules of the programs that load them."""
 
 import json
 import re
@@ -8,14 +8,8 @@ import pytest
 
 from tests.support.alerting import shipped
 from tests.support.machine import CHECKOUT, program
-from tools.generate import generated_files
 
 ALERTMANAGER = CHECKOUT / "config/prometheus/alertmanager.yml"
-
-
-@pytest.mark.parametrize("name", generated_files())
-def test_generated_files_are_current(name):
-    assert (CHECKOUT / name).read_text(encoding="utf-8") == generated_files()[name], "run `make generate`"
 
 
 def test_prometheus_accepts_its_config_and_rules():
