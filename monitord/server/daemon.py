@@ -15,7 +15,6 @@ from typing import TypeVar
 from aiohttp import web
 
 from monitord.config.root import Config
-from monitord.detect.arrays import State
 from monitord.detect.engine import Engine
 from monitord.durations import format_duration
 from monitord.errors import UserError
@@ -26,7 +25,7 @@ from monitord.server.extension import ExtensionFactory, Right, Route
 from monitord.server.http.listener import Listener, stream_metrics
 from monitord.server.metrics.alert_series import Links
 from monitord.server.scorer import Scorer, safely
-from monitord.server.storage.folder import CURRENT, PATIENCE, StateFolder, state_folder
+from monitord.server.storage.folder import CURRENT, DRAFT, PATIENCE, StateFolder, state_folder
 from monitord.sources.admission import Admission
 from monitord.sources.push.ingest import Ingest
 from monitord.wire import Activity
@@ -35,6 +34,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 _LONGEST_SCRAPE_WAIT = 2.0  # for a busy engine; after that a scrape gets the hosts as they were last rendered
+_MOST_SERIES_COPIED = 1_000_000  # about 1 GiB
 
 
 class Daemon:
@@ -47,7 +47,7 @@ class Daemon:
         self.admission = Admission(config)
         self._port = config.server.address.port
         self._thread = ThreadPoolExecutor(1, "engine")
-        self._saving = asyncio.Lock()
+        self._saving, self._writing = asyncio.Lock(), asyncio.Lock()
         self._rendering: asyncio.Future[None] | None = None
         self.ingest = Ingest(config, self.admission)
         self.scorer = Scorer(config, self._folder, self.admission)
@@ -148,6 +148,7 @@ class Daemon:
         await self.call(lambda engine: safely(self.investigator.examine, engine, host, activity, now), changes=True)
 
     async def advance(self, until: float, *, alerting: bool = False) -> None:
+        await self._wait_for_large_snapshot()
         self.hand_over()
         full = self.admission.take_full()
         census = await self.call(lambda _: self.scorer.close_intervals(until, alerting, full))
@@ -161,9 +162,9 @@ class Daemon:
 
     async def _save(self) -> bool:
         async with self._saving:
-            started, state = time.monotonic(), self._capture()
+            started = time.monotonic()
             try:
-                size = await self.call(lambda _: self._folder.draft(CURRENT, state()))
+                size = await self._write_snapshot(self.state_dir / DRAFT)
                 await self._publish()
             except Exception as error:  # whatever it is, alerts matter more
                 if self.health.saved:
@@ -178,20 +179,34 @@ class Daemon:
             return True
 
     async def _copy_state(self, folder: Path) -> None:
-        """In one turn of the engine's thread, so that the files agree."""
-        state = self._capture()
-
-        def copy(engine: Engine) -> None:
-            self._folder.write(folder / CURRENT, state())
+        def back_up(engine: Engine) -> None:
             for extension in self.scorer.extensions:
                 extension.back_up(engine, folder)
 
-        await self.call(copy)
+        await asyncio.shield(self._write_snapshot(folder / CURRENT, back_up))
 
-    def _capture(self) -> Callable[[], State]:
-        """What gives the whole state as of now, if it is the next to run on the engine's thread."""
-        self.hand_over()
-        return partial(self.scorer.state, self.admission.hosts.copy(), self.ingest.streams.copy())
+    async def _write_snapshot(self, path: Path, first: Callable[[Engine], None] | None = None) -> int:
+        """Returns its size. `first` runs in the same turn of the engine's thread, so that what it saves agrees."""
+
+        def start(engine: Engine) -> Callable[[], int]:
+            started = time.monotonic()
+            if first:
+                first(engine)
+            finish = self._folder.start_writing(path, self.scorer.state(hosts, streams))
+            self.health.save_pause_seconds = time.monotonic() - started
+            return finish
+
+        async with self._writing:
+            self.hand_over()
+            hosts, streams = self.admission.hosts.copy(), self.ingest.streams.copy()
+            return await asyncio.to_thread(await self.call(start))
+
+    async def _wait_for_large_snapshot(self) -> None:
+        """Scoring changes every series, so the writing process would be left with a whole copy of them."""
+        if self._writing.locked() and self.scorer.engine.series.size > _MOST_SERIES_COPIED:
+            started = time.monotonic()
+            async with self._writing:
+                self.health.save_pause_seconds += time.monotonic() - started
 
     async def _publish(self) -> None:
         """A sync cannot be given up, but one that hangs must show."""

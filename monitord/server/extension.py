@@ -113,7 +113,7 @@ class Extension:
         return {}
 
     def back_up(self, engine: Engine, folder: Path) -> None:
-        """Puts its own files, or links to them, into `folder`, which has just been given a snapshot."""
+        """Puts its own files, or links to them, into `folder`, which gets a snapshot of the same moment."""
 
     def prepare_reload(self, config: Config) -> Callable[[], None] | None:
         """Builds what `config` needs, or raises `UserError`, changing nothing.

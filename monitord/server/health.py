@@ -23,6 +23,7 @@ class Health:
     saved: bool = True
     saved_at: float = 0.0
     save_seconds: float = 0.0
+    save_pause_seconds: float = 0.0
     saved_bytes: int = 0
     corrupt_files: int = 0
 
@@ -36,6 +37,7 @@ class Health:
             ("snapshot_last_successful", "0 if the last snapshot could not be saved.", self.saved),
             ("snapshot_last_success_timestamp_seconds", "When a snapshot was last saved; 0 if not yet.", self.saved_at),
             ("snapshot_duration_seconds", "How long saving the last snapshot took.", self.save_seconds),
+            ("snapshot_pause_seconds", "How long the last snapshot held up scoring.", self.save_pause_seconds),
             ("snapshot_size_bytes", "The size of the last snapshot.", self.saved_bytes),
         ):
             yield GaugeMetricFamily(f"monitord_{name}", summary, value)

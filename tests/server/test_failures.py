@@ -137,6 +137,21 @@ def test_on_a_disk_that_stops_answering_it_keeps_scoring_and_saves_again_afterwa
     assert flagged(daemon.start()) == {"web-7"}
 
 
+def test_a_snapshot_that_is_being_written_holds_up_neither_scoring_nor_a_restart(stack):
+    daemon = stack.server(SAVING, fast=True)
+    peers, draft = Peers(stack, daemon), daemon.state_dir / "snapshot.tmp"
+    peers.wait_until_learnt()
+    eventually(lambda: not draft.exists() and os.mkfifo(draft) is None)
+    wait_for_intervals(daemon, 5)
+    (writer,) = psutil.Process(daemon.pid).children()
+    stack.callback(writer.kill)
+    assert "the disk has not answered" not in daemon.log
+    daemon.signal(signal.SIGKILL)
+    daemon.wait()
+    draft.unlink()
+    assert daemon.start().metrics().value("monitord_host_up", host="web-7") == 1
+
+
 def test_a_sync_that_hangs_shows_in_the_metrics(stack):
     daemon = start_under(WITH_HANGING_SYNC, stack.server(SAVING, wait=False, fast=True))
     Peers(stack, daemon).sicken("web-7")

@@ -1,4 +1,4 @@
-"""Waits for a slow disk, but not for one that has stopped answering: scoring stands still meanwhile."""
+"""Waits for a slow disk, but not for one that has stopped answering."""
 
 import errno
 import io
@@ -25,27 +25,34 @@ class Disk:
 
         A system call cannot be interrupted, so `work` has a thread of its own, and may go on after being given up.
         """
-        if self._job is None or self._job.done():
-            job: Future[T] = Future()
-            self._job = job
-            self._note_answer()
-            threading.Thread(target=_settle, args=(job, work), name="disk", daemon=True).start()
-            while time.monotonic() - self._answered_at < self._patience:
-                if wait([job], min(self._patience, 1)).done:
-                    return job.result()
-                systemd.watchdog()  # the interval loop cannot, and a restart would not make the disk faster
-        raise OSError(errno.ETIMEDOUT, f"the disk has not answered for {self._patience:g}s")
+        self.require_idle()
+        job: Future[T] = Future()
+        self._job = job
+        self.note_answer()
+        threading.Thread(target=_settle, args=(job, work), name="disk", daemon=True).start()
+        while time.monotonic() - self._answered_at < self._patience:
+            if wait([job], min(self._patience, 1)).done:
+                return job.result()
+            systemd.watchdog()  # the interval loop may be waiting, and a restart would not make the disk faster
+        raise self._stalled()
+
+    def require_idle(self) -> None:
+        if self._job and not self._job.done():
+            raise self._stalled()
 
     def create(self, path: Path) -> io.BufferedWriter:
         """A file whose every write shows that the disk still answers."""
-        return _ReportingWriter(path, self._note_answer)
+        return ReportingWriter(path, self.note_answer)
 
-    def _note_answer(self) -> None:
+    def note_answer(self) -> None:
         self._answered_at = time.monotonic()
 
+    def _stalled(self) -> OSError:
+        return OSError(errno.ETIMEDOUT, f"the disk has not answered for {self._patience:g}s")
 
-class _ReportingWriter(io.BufferedWriter):
-    def __init__(self, path: Path, report: Callable[[], None]) -> None:
+
+class ReportingWriter(io.BufferedWriter):
+    def __init__(self, path: Path, report: Callable[[], object]) -> None:
         super().__init__(io.FileIO(path, "w"))
         self._report = report
 

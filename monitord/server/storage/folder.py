@@ -5,6 +5,7 @@ import fcntl
 import logging
 import os
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,12 +13,13 @@ from monitord.config.server import ServerConfig
 from monitord.detect.arrays import State
 from monitord.errors import UserError
 from monitord.server.storage import migrations, snapshot
-from monitord.server.storage.disk import Disk
+from monitord.server.storage.child import Child, Progress
+from monitord.server.storage.disk import Disk, ReportingWriter
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-CURRENT, PREVIOUS, ALERTS = "snapshot", "snapshot.previous", "open-alerts"
+CURRENT, PREVIOUS, DRAFT, ALERTS = "snapshot", "snapshot.previous", "snapshot.tmp", "open-alerts"
 PATIENCE = 10.0  # seconds in which the disk takes nothing, before a file is given up
 
 
@@ -49,7 +51,8 @@ def refusing_unusable(path: Path) -> Iterator[None]:
 
 class StateFolder:
     def __init__(self, folder: Path) -> None:
-        self.path, self._disk = folder, Disk(PATIENCE)
+        self.path = folder
+        self._snapshot_disk, self._alerts_disk = Disk(PATIENCE), Disk(PATIENCE)
         self.corrupt = 0
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -81,42 +84,54 @@ class StateFolder:
                         path.replace(aside)
         return None
 
-    def draft(self, name: str, state: State) -> int:
-        """Writes a file beside `name`, and returns its size."""
-        return self.write(self._draft_of(name), state)
+    def start_writing(self, path: Path, state: State) -> Callable[[], int]:
+        """Writes `state` as it is now from a child process. What it returns waits for the file, and gives its size."""
+        disk = self._snapshot_disk
+        disk.require_idle()
+        try:
+            child = Child(partial(_write, path, state))
+        except OSError as error:  # as under strict overcommit or a limit on processes
+            log.warning("cannot fork to write a snapshot, so scoring waits for it: %s", error.strerror)
+            size = disk.run(partial(_write, path, state, disk.note_answer))
+            return lambda: size
 
-    def write(self, path: Path, state: State) -> int:
-        return self._disk.run(lambda: self._write(path, state))
+        def finish() -> int:
+            try:
+                disk.run(partial(child.wait, disk.note_answer))
+            finally:
+                child.kill()  # one that hangs would come to hold a whole copy of the state
+            return path.stat().st_size
+
+        return finish
 
     def publish_snapshot(self) -> None:
-        """The slow half of saving, which needs nothing of the engine."""
+        """Makes `DRAFT` the current one, once it is on the disk."""
         try:
-            with self._draft_of(CURRENT).open("rb") as file:
+            with (self.path / DRAFT).open("rb") as file:
                 os.fsync(file.fileno())
             with contextlib.suppress(FileNotFoundError):
                 (self.path / CURRENT).replace(self.path / PREVIOUS)
-            self._draft_of(CURRENT).replace(self.path / CURRENT)
+            (self.path / DRAFT).replace(self.path / CURRENT)
             os.fsync(self._descriptor)
         except OSError:
-            _discard(self._draft_of(CURRENT))
+            _discard(self.path / DRAFT)
             raise
 
     def save_alerts(self, state: State) -> None:
         """Not synced, so that scoring does not wait for the disk. After a power cut the snapshot's alerts serve."""
-        self.draft(ALERTS, state)
-        self._disk.run(lambda: self._draft_of(ALERTS).replace(self.path / ALERTS))
+        draft, disk = self.path / f"{ALERTS}.tmp", self._alerts_disk
+        disk.run(partial(_write, draft, state, disk.note_answer))
+        disk.run(partial(draft.replace, self.path / ALERTS))
 
-    def _write(self, path: Path, state: State) -> int:
-        try:
-            with self._disk.create(path) as file:
-                snapshot.write(file, state)
-                return file.tell()
-        except BaseException:
-            _discard(path)
-            raise
 
-    def _draft_of(self, name: str) -> Path:
-        return self.path / f"{name}.tmp"
+def _write(path: Path, state: State, on_progress: Progress) -> int:
+    try:
+        with ReportingWriter(path, on_progress) as file:
+            snapshot.write(file, state)
+            return file.tell()
+    except BaseException:
+        _discard(path)
+        raise
 
 
 def _discard(path: Path) -> None:

@@ -1,5 +1,6 @@
 import errno
 import io
+import os
 import struct
 import time
 import tracemalloc
@@ -20,7 +21,7 @@ from monitord.errors import UserError
 from monitord.samples import Samples
 from monitord.server.storage import snapshot
 from monitord.server.storage.disk import Disk
-from monitord.server.storage.folder import CURRENT, PREVIOUS, StateFolder, state_folder
+from monitord.server.storage.folder import CURRENT, DRAFT, PREVIOUS, StateFolder, state_folder
 
 numeric = arrays.arrays(
     st.sampled_from(["?", "i1", "u2", "i8", "f2", "f4", "f8"]), arrays.array_shapes(min_dims=0, min_side=0)
@@ -97,7 +98,7 @@ def test_samples_that_wait_for_their_interval_are_saved_too():
 def store(tmp_path):
     store = StateFolder(tmp_path)
     for number in (1, 2):
-        store.draft(CURRENT, {"number": number})
+        store.start_writing(tmp_path / DRAFT, {"number": number})()
         store.publish_snapshot()
     return store
 
@@ -142,9 +143,35 @@ def test_an_older_format_takes_every_later_step_in_order(monkeypatch, version, s
 def test_a_full_disk_leaves_both_snapshots_and_no_draft(store, tmp_path):
     (tmp_path / "snapshot.tmp").symlink_to("/dev/full")
     with pytest.raises(OSError) as caught:
-        store.draft(CURRENT, {"number": 3})
+        store.start_writing(tmp_path / DRAFT, {"number": 3})()
     assert caught.value.errno == errno.ENOSPC
     assert ({path.name for path in tmp_path.iterdir()}, latest(store)) == ({CURRENT, PREVIOUS}, 2)
+
+
+def test_a_snapshot_holds_the_state_as_it_was_when_writing_began(store, tmp_path):
+    os.mkfifo(path := tmp_path / "held")  # nothing is written until there is a reader
+    means = np.zeros(1_000_000)
+    finish = store.start_writing(path, {"means": means})
+    means += 1
+    assert not snapshot.read(io.BytesIO(path.read_bytes()))["means"].any()
+    with pytest.raises(OSError, match="seek"):
+        finish()
+
+
+def test_a_snapshot_is_written_even_if_no_process_can_be_started(store, tmp_path, monkeypatch):
+    def refuse():
+        raise OSError(errno.ENOMEM, "Cannot allocate memory")
+
+    monkeypatch.setattr(os, "fork", refuse)
+    assert store.start_writing(tmp_path / DRAFT, {"number": 3})() == (tmp_path / DRAFT).stat().st_size
+    store.publish_snapshot()
+    assert latest(store) == 3
+
+
+def test_a_state_that_cannot_be_encoded_fails_and_leaves_no_draft(store, tmp_path):
+    with pytest.raises(OSError):
+        store.start_writing(tmp_path / DRAFT, {"number": object()})()
+    assert not (tmp_path / DRAFT).exists()
 
 
 def test_a_disk_that_is_slow_but_answers_is_waited_for(tmp_path):
