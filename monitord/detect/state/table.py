@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from monitord import buffers
 from monitord.detect.arrays import Ints, State
 
 # Each one's type and its value in a blank row; or the columns of a record within the record, and how many there are.
@@ -29,8 +30,7 @@ class Table:
         if size <= (old := self.size):
             return
         if size > len(self._storage):  # spare rows are never touched, so they take no memory
-            self._storage = np.zeros((max(size, int(old * _GROWTH)), *self._blank.shape), self._blank.dtype)
-            _bytes(self._storage[:old])[...] = _bytes(self.rows)
+            self._reserve(max(size, int(old * _GROWTH)))
         self.rows = self._storage[:size]
         self.clear(slice(old, size))
 
@@ -60,6 +60,16 @@ class Table:
             for name in path.split("."):
                 column = column[name]
             column[rows] = values
+
+    def _reserve(self, capacity: int) -> None:
+        memory, blank, size = _memory_of(self._storage), self._blank, self.size
+        self._storage = self.rows = blank[None][:0]  # memory that an array uses cannot move
+        try:
+            memory = buffers.enlarge(memory, capacity * blank.nbytes)
+        finally:
+            records = np.frombuffer(memory, blank.dtype, len(memory) // blank.nbytes * blank.size)
+            self._storage = records.reshape(-1, *blank.shape)
+            self.rows = self._storage[:size]
 
 
 class Viewed(Table):
@@ -108,6 +118,17 @@ def _blank(columns: Columns) -> NDArray[Any]:
     for name, value in values.items():
         blank[name] = value
     return blank
+
+
+def _memory_of(rows: Rows) -> buffers.Buffer:
+    """The buffer that starts with these rows, or else a copy of them."""
+    base: object = rows
+    while isinstance(base, np.ndarray):
+        base = base.base
+    memory = base.obj if isinstance(base, memoryview) else None
+    if isinstance(memory, buffers.Buffer) and np.frombuffer(memory, np.uint8).ctypes.data == rows.ctypes.data:
+        return memory
+    return bytearray(rows.tobytes())
 
 
 def _bytes(rows: Rows) -> NDArray[np.uint8]:

@@ -31,7 +31,7 @@ class Child:
 
     def wait(self, on_progress: Progress) -> None:
         """Raises `OSError` if the work failed."""
-        with open(self._reader, "rb", buffering=0) as pipe:
+        with os.fdopen(self._reader, "rb", buffering=0) as pipe:
             while pipe.read(4096):
                 on_progress()
         self._ended = True

@@ -19,6 +19,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from monitord import buffers
 from monitord.detect.arrays import State
 
 VERSION = 2
@@ -88,10 +89,10 @@ def _decode(file: io.BufferedIOBase, end: int) -> State:
         kind, shape = msgspec.msgpack.decode(description, type=tuple[str, tuple[int, ...]])
         if code != _ARRAY or kind[1:2] not in tuple("biuf") or not kind[2:].isdecimal():
             raise ValueError("it holds something other than numbers")
-        claim(math.prod(shape) * np.dtype(kind).itemsize)
-        result = np.empty(shape, kind)
-        file.readinto(result.reshape(-1).view(np.uint8).data)
-        return result
+        size = claim(math.prod(shape) * np.dtype(kind).itemsize)
+        data = np.frombuffer(buffers.allocate(size), np.uint8, size)
+        file.readinto(data.data)
+        return data.view(kind).reshape(shape)
 
     try:
         file.seek(len(preamble()))
