@@ -3,6 +3,7 @@
 import base64
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -35,6 +36,8 @@ class Authoriser:
         except ValueError as error:
             raise UserError(f"{auth.revoked_file}: {error}") from None
         self._external_authority = urlsplit(config.server.external_url or "").netloc.lower()
+        # An agent sends the same token with every request. A token that is refused takes no room.
+        self._verified = lru_cache(config.server.limits.hosts)(self._verify)
 
     def authorise(
         self, method: str, version: str, headers: Mapping[str, str], right: tokens.Right, now: float
@@ -47,17 +50,21 @@ class Authoriser:
         if not self._keys:
             return Grant()
         try:
-            claims = tokens.verify(_token(scheme.lower(), credential.strip()), self._keys)
-            grant = Grant(claims.host and self._normalise(claims.host), claims.expires or math.inf)
+            claims, grant = self._verified(_token(scheme.lower(), credential.strip()))
         except ValueError as error:
             raise Refusal("unauthenticated", str(error)) from None
-        if claims.id in self._revoked_ids or claims.issued <= self._revoked_until.get(grant.host or "", -math.inf):
-            raise Refusal("unauthenticated", f"token {claims.id} is revoked")
         if now >= grant.expires:
             raise Refusal("unauthenticated", f"token {claims.id} has expired")
         if not claims.grants(right):
             raise Refusal("forbidden", f"token {claims.id} lacks the {right} right")
         return grant
+
+    def _verify(self, token: str) -> tuple[tokens.Claims, Grant]:
+        claims = tokens.verify(token, self._keys)
+        grant = Grant(claims.host and self._normalise(claims.host), claims.expires or math.inf)
+        if claims.id in self._revoked_ids or claims.issued <= self._revoked_until.get(grant.host or "", -math.inf):
+            raise ValueError(f"token {claims.id} is revoked")
+        return claims, grant
 
     def _require_own_site(self, method: str, headers: Mapping[str, str]) -> None:
         site, origin = headers.get("sec-fetch-site"), headers.get("origin")
@@ -79,14 +86,18 @@ def _require_direct(version: str, headers: Mapping[str, str]) -> None:
     """Without credentials, the only proof of a right is to be on this machine."""
     # By default nginx adds no header of its own, but it speaks HTTP/1.0 in this way.
     like_nginx = version == "1.0" and "host" in headers and headers.get("connection") == "close"
-    if like_nginx or any(name in headers for name in _PROXY_HEADERS):
+    if like_nginx or any(map(headers.__contains__, _PROXY_HEADERS)):
         raise Refusal("forbidden", "a request through a proxy needs credentials; set server.auth.key_files")
-    try:
-        host = urlsplit("//" + headers.get("host", "localhost")).hostname or ""
-    except ValueError:
-        host = ""
-    if not is_loopback(host):  # a page can point its own DNS name at 127.0.0.1
+    if not _names_loopback(headers.get("host", "localhost")):  # a page can point its own DNS name at 127.0.0.1
         raise Refusal("forbidden", "without server.auth.key_files, the Host header must be localhost or 127.0.0.1")
+
+
+@lru_cache(16)
+def _names_loopback(authority: str) -> bool:
+    try:
+        return is_loopback(urlsplit("//" + authority).hostname or "")
+    except ValueError:
+        return False
 
 
 def _token(scheme: str, credential: str) -> str:

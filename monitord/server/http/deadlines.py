@@ -3,6 +3,7 @@
 import asyncio
 import resource
 import time
+from itertools import chain
 from typing import Any, cast
 
 from aiohttp import web
@@ -25,6 +26,11 @@ class Pool:
         """Whether to close connections after their request, so that there is always room for one more."""
         return len(self.authorised) > self.most * 7 // 8
 
+    def drop_overdue(self) -> None:
+        now = time.monotonic()
+        for connection in [one for one in chain(self.strangers, self.authorised) if one.deadline <= now]:
+            connection.drop()
+
 
 class ClientConnection(web.RequestHandler):
     """aiohttp's handler of one connection, with a deadline and a place in the pool."""
@@ -37,10 +43,9 @@ class ClientConnection(web.RequestHandler):
         super().connection_made(transport)
         pool, self._abort = self._pool, cast(asyncio.Transport, transport).abort
         self.drop_after(self._request_time)
-        self._check_deadline()
         pool.strangers[self] = None
         if len(pool.authorised) + len(pool.strangers) > pool.most:
-            next(iter(pool.strangers))._drop()
+            next(iter(pool.strangers)).drop()
 
     def connection_lost(self, exc: BaseException | None) -> None:
         self._leave()
@@ -52,20 +57,12 @@ class ClientConnection(web.RequestHandler):
             self._pool.authorised.add(self)
 
     def drop_after(self, seconds: float) -> None:
-        """Replaces the deadline. It is looked at once in each request time, so that a request sets no timer."""
-        self._deadline = time.monotonic() + seconds
+        self.deadline = time.monotonic() + seconds
 
-    def _check_deadline(self) -> None:
-        left = self._deadline - time.monotonic()
-        self._timer = asyncio.get_running_loop().call_later(min(left, self._request_time), self._check_deadline)
-        if left <= 0:
-            self._drop()
-
-    def _drop(self) -> None:
+    def drop(self) -> None:
         self._leave()
         self._abort()
 
     def _leave(self) -> None:
-        self._timer.cancel()
         self._pool.strangers.pop(self, None)
         self._pool.authorised.discard(self)

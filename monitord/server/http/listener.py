@@ -9,9 +9,9 @@ import ssl
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
-from aiohttp import web
+from aiohttp import HttpVersion10, web
 
 from monitord.config.root import Config
 from monitord.durations import DAY, MINUTE
@@ -24,7 +24,8 @@ from monitord.sources.push.ingest import Ingest
 from monitord.sources.refusals import Refusal
 from monitord.wire import ACTIVITY_HEADER, SAMPLES_PATH
 
-Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+Answer = Awaitable[web.StreamResponse]
+Handler = Callable[[web.Request], Answer]
 
 _MOST_UNFINISHED = 128 * 1024**2  # bytes of bodies still on their way, over all connections
 _SMALL_BODY = 64 * 1024  # passes whatever large ones hold, so that they cannot crowd out agents
@@ -84,9 +85,14 @@ class Listener:
                 app.router.add_get(prefix, partial(_redirect, prefix + "/"))
         self._runner = web.AppRunner(app, shutdown_timeout=1)
         await self._runner.setup()
-        return await self._listen()
+        server = cast(web.Server, self._runner.server)
+        server.request_handler = partial(self._dispatch, server.request_handler)
+        port = await self._listen()
+        self._sweep()
+        return port
 
     async def stop(self) -> None:
+        self._sweeper.cancel()
         self._server.close()
         await self._runner.cleanup()
 
@@ -113,6 +119,11 @@ class Listener:
             raise UserError(f"cannot listen on {self._config.server.listen}: {error.strerror}; see --listen") from None
         return int(self._server.sockets[0].getsockname()[1])
 
+    def _sweep(self) -> None:
+        """One timer for all deadlines: one for each connection would wake the loop nearly as often as requests do."""
+        self._pool.drop_overdue()
+        self._sweeper = asyncio.get_running_loop().call_later(self._request_time / 10, self._sweep)
+
     def _use_latest_certificate(self, client: ssl.SSLObject | ssl.SSLSocket, *_: object) -> None:
         client.context = self._security.tls or client.context
 
@@ -129,10 +140,16 @@ class Listener:
         )
 
     def _authorise(self, request: web.Request, right: Right) -> Grant:
-        version = "{}.{}".format(*request.version)
+        version = "1.0" if request.version == HttpVersion10 else "1.1"
         grant = self._security.authoriser.authorise(request.method, version, request.headers, right, time.time())
         connection_of(request).note_authorised()
         return grant
+
+    def _dispatch(self, route: Callable[[Any], Answer], request: Any) -> Answer:
+        """Nearly every request is an agent's, and the router and its hooks would add a fifth to the cost of each."""
+        if request.raw_path == SAMPLES_PATH and request.method == "POST" and "Expect" not in request.headers:
+            return self._answer(self._take_samples, request)
+        return route(request)
 
     async def _answer(self, handler: Handler, request: web.Request) -> web.StreamResponse:
         # Time to work and to be read. A body that stalls is refused sooner, with a reason.
@@ -150,6 +167,8 @@ class Listener:
         except Exception:
             log.exception("%s %r failed", request.method, request.path)
             response = web.json_response({"error": "internal error; see the daemon's log"}, status=500)
+        if response.status >= 400:  # those to agents pass no hook
+            await _add_safe_headers(request, response)
         if self._pool.is_crowded:
             response.force_close()
         if request.content.is_eof():
