@@ -10,8 +10,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import cast
 
-from benchmarks._agents import INTERVAL
-from monitord.analysis.simulator import Fleet
+from benchmarks._agents import INTERVAL, Servers
 from monitord.durations import HOUR
 from tests.support.machine import free_port, program
 from tests.support.processes import Prometheus
@@ -41,12 +40,12 @@ _ALERT = {"alert": "OutOfBand", "expr": "feature > band:upper or feature < band:
 @contextmanager
 def running_bands(stack: Stack, hosts: int) -> Iterator[Prometheus]:
     """On the history of `backfilling`. Only the 1 h windows are full, which flatters the peer."""
-    fleet, port, storage = Fleet(hosts=hosts, interval=INTERVAL), free_port(), stack.folder / "history"
+    fleet, port, storage = Servers(hosts), free_port(), stack.folder / "history"
     rules = [*({"record": name, "expr": query} for name, query in _RECORDS.items()), _ALERT]
     rule_file = write_yaml(stack.folder / "bands.yml", {"groups": [{"name": "bands", "rules": rules}]})
     targets = [
         {"targets": [f"127.0.0.1:{port}"], "labels": {"instance": host, "__metrics_path__": f"/{host}"}}
-        for host in fleet.hosts
+        for host in fleet.at(0).hosts
     ]
     exporters = multiprocessing.get_context("fork").Process(target=lambda: asyncio.run(_export(fleet, port)))
     exporters.start()
@@ -64,7 +63,7 @@ def backfilling(stack: Stack, hosts: int) -> Iterator[None]:
 
     def work() -> None:
         os.nice(19)
-        _backfill(Fleet(hosts=hosts, interval=INTERVAL), stack)
+        _backfill(Servers(hosts), stack)
 
     child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
     child.start()
@@ -73,10 +72,10 @@ def backfilling(stack: Stack, hosts: int) -> Iterator[None]:
     assert child.exitcode == 0, "the history could not be made"
 
 
-def _backfill(fleet: Fleet, stack: Stack) -> None:
+def _backfill(fleet: Servers, stack: Stack) -> None:
     end, text = time.time() // INTERVAL * INTERVAL, stack.folder / "history.txt"
     with text.open("w") as file:
-        for samples in fleet.chunks(end - HOUR, end, rows=len(fleet.hosts)):
+        for samples in map(fleet.at, range(int(end - HOUR), int(end), int(INTERVAL))):
             template = "".join(
                 f'feature{{instance="{samples.hosts[index]}",job="fleet",name="{number}"}} %.6g {moment:.0f}\n'
                 for index, moment in zip(samples.host_index, samples.times, strict=True)
@@ -89,10 +88,10 @@ def _backfill(fleet: Fleet, stack: Stack) -> None:
     text.unlink()
 
 
-async def _export(fleet: Fleet, port: int) -> None:
+async def _export(fleet: Servers, port: int) -> None:
     @lru_cache(maxsize=1)
     def latest(start: float) -> dict[str, list[float]]:
-        samples = fleet.between(start, start + INTERVAL)
+        samples = fleet.at(start)
         return dict(zip((samples.hosts[index] for index in samples.host_index), samples.values.tolist(), strict=True))
 
     class Exporter(asyncio.Protocol):

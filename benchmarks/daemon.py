@@ -1,58 +1,56 @@
 """The whole daemon with its defaults, beside Prometheus with PromQL bands, on the same fleet.
 
-Each host has its own connection and reports 16 features every 10 s; /metrics is scraped every 15 s. The daemon is
-measured first, while the peer's history is being made, and the peer after it, since it can keep a core busy.
+Each host has its own connection and reports 48 series every 10 s; /metrics is scraped every 15 s. Both start with the
+fleet's last hour, so every host is judged. Each case runs by itself, and the daemon's includes a snapshot.
 """
 
+import shutil
 import tempfile
 import time
-from contextlib import ExitStack
-from functools import partial
+from pathlib import Path
 
-from benchmarks._agents import INTERVAL, reporting, sleep_past_interval
+from benchmarks._agents import INTERVAL, SERIES, learn_past, reporting, sleep_past_interval
 from benchmarks._bands import backfilling, running_bands
 from benchmarks.measure import cpu_seconds, is_quick, resident_bytes, row
+from monitord.durations import HOUR
 from tests.support.credentials import make_certificate, make_key, make_token
 from tests.support.processes import Daemon
 from tests.support.stack import Stack
 from tests.support.waiting import eventually
 
 PEER = "Prometheus with PromQL bands"
-SCRAPE_EVERY = 15
+SCRAPE_EVERY, SCRAPES = 15, 2
+CASES = {  # whether the senders are evenly spread in time, and whether they use TLS and tokens
+    "plain HTTP, evenly spread": (True, False),
+    "TLS and tokens, evenly spread": (True, True),
+    "TLS and tokens, timed as monitord's agents are": (False, True),
+}
 
 
 def is_scoring(daemon: Daemon, hosts: int) -> bool:
-    return daemon.metrics().value("monitord_last_interval_hosts") >= 0.98 * hosts
+    metrics = daemon.metrics()
+    judged = sum(metrics.value("monitord_hosts", state=state) or 0 for state in ("normal", "anomalous"))
+    return min(judged, metrics.value("monitord_last_interval_hosts")) >= 0.98 * hosts
 
 
-def measure_daemons(stack: Stack, hosts: int, scrapes: int) -> dict[str, tuple[float, int]]:
-    key = make_key(stack.folder / "auth.key")
-    token, (certificate, trust) = make_token(key, "write", "read"), make_certificate(stack.folder)
-    secure = {"server": {"auth": {"key_files": [key]}, "tls": certificate}}
-    cases = {
-        "plain HTTP": (stack.server(), {}),
-        "plain HTTP, senders evenly spread in time": (stack.server(), {"even": True}),
-        "TLS and tokens": (stack.server(secure, token=token, tls=trust), {"token": token, "tls": trust}),
-    }
-    results = {}
-    with ExitStack() as fleets:
-        for daemon, options in cases.values():
-            fleets.enter_context(reporting(daemon.port, hosts, **options))
-        for daemon, _ in cases.values():  # until all are connected, and the models are set up
-            eventually(partial(is_scoring, daemon, hosts), timeout=120, every=1)
-        sleep_past_interval()
-        before, started = {name: cpu_seconds(daemon.pid) for name, (daemon, _) in cases.items()}, time.monotonic()
-        for scrape in range(1, scrapes + 1):
+def measure_daemon(stack: Stack, past: Path, hosts: int, even: bool, secure: bool) -> tuple[float, int]:
+    folder, config, credentials = Path(tempfile.mkdtemp(dir=stack.folder)), {}, {}
+    if secure:
+        key, (certificate, trust) = make_key(folder / "auth.key"), make_certificate(folder)
+        config = {"server": {"auth": {"key_files": [key]}, "tls": certificate}}
+        credentials = {"token": make_token(key, "write", "read"), "tls": trust}
+    daemon = stack.server(config, "--state-dir", shutil.copytree(past, folder / "state"), **credentials)
+    with reporting(daemon.port, hosts, even=even, **credentials):
+        sleep_past_interval(2)  # until all are connected
+        before, started = cpu_seconds(daemon.pid), time.monotonic()
+        for scrape in range(1, SCRAPES + 1):
             time.sleep(started + scrape * SCRAPE_EVERY - time.monotonic())
-            for daemon, _ in cases.values():
-                daemon.request("/metrics")
+            daemon.request("/metrics")
         reports = hosts * (time.monotonic() - started) / INTERVAL
-        for name, (daemon, _) in cases.items():
-            results[name] = (cpu_seconds(daemon.pid) - before[name]) / reports, resident_bytes(daemon.pid)
-    for daemon, _ in cases.values():
+        cost = (cpu_seconds(daemon.pid) - before) / reports, resident_bytes(daemon.pid)
         assert is_scoring(daemon, hosts)
-        daemon.stop()
-    return results
+    daemon.stop()
+    return cost
 
 
 def measure_peer(stack: Stack, hosts: int, evaluations: int) -> tuple[float, int]:
@@ -68,19 +66,20 @@ def measure_peer(stack: Stack, hosts: int, evaluations: int) -> tuple[float, int
         cpu, later_cpu = cpu_after(2), cpu_after(2 + evaluations)
         resident = resident_bytes(prometheus.pid)
         assert prometheus.query("sum(up)")[0]["value"][1] == str(hosts)
-        assert prometheus.query("count(band:upper)")[0]["value"][1] == str(16 * hosts)
+        assert prometheus.query("count(band:upper)")[0]["value"][1] == str(SERIES * hosts)
         return (later_cpu - cpu) / evaluations / hosts, resident
 
 
 def main() -> None:
-    hosts, scrapes, evaluations = (100, 2, 1) if is_quick(__doc__) else (2000, 4, 3)
+    hosts, evaluations = (100, 1) if is_quick(__doc__) else (2000, 2)
     with tempfile.TemporaryDirectory() as folder, Stack(folder) as stack:
         with backfilling(stack, hosts):
-            ours = measure_daemons(stack, hosts, scrapes)
+            learn_past(past := stack.folder / "past", hosts, HOUR)
+        ours = {name: measure_daemon(stack, past, hosts, *case) for name, case in CASES.items()}
         peer_cpu, peer_memory = measure_peer(stack, hosts, evaluations)
     for name, (cpu, memory) in ours.items():
         row(f"CPU per host and interval, {hosts:,} hosts, {name}", cpu, "s", PEER, peer_cpu)
-        if "evenly" not in name:
+        if "evenly" in name:
             row(f"resident memory per host, {hosts:,} hosts, {name}", memory / hosts, "B", PEER, peer_memory / hosts)
 
 

@@ -27,8 +27,10 @@ def is_quick(description: str | None = None) -> bool:
 
 
 def cpu_seconds(pid: int) -> float:
-    """CPU time of a running process with all its threads, to the nanosecond where /proc has only ticks."""
-    return time.clock_gettime((~pid << 3) | 2)  # the clock id that clock_getcpuclockid(3) returns on Linux
+    """CPU time of a running process with all its threads, to the nanosecond, and of its children that have ended."""
+    own = time.clock_gettime((~pid << 3) | 2)  # the clock id that clock_getcpuclockid(3) returns on Linux
+    times = psutil.Process(pid).cpu_times()
+    return own + times.children_user + times.children_system
 
 
 def resident_bytes(pid: int) -> int:

@@ -1,8 +1,8 @@
-"""The daemon on one core as the fleet grows, at 10 s and 16 features, and how long each interface then takes.
+"""The daemon on one core with 100,000 ungrouped hosts, at 10 s and 48 series, and how long each interface then takes.
 
-Hosts share 1,000 connections, since one machine has too few sockets for 100,000. CPU covers ingest, scoring and a
-scrape every 15 s. A probe then posts a sample every 20 ms while scrapes, snapshots and page loads run. The smaller
-fleets, which leave the core mostly idle, run side by side.
+It starts from a snapshot of the fleet's last 25 minutes, so every host is judged and has peers. Hosts share 1,000
+connections, since one machine has too few sockets for them. CPU covers ingest, scoring, snapshots and a scrape every
+15 s. A probe, which is a new host, then posts a sample every 20 ms while scrapes, snapshots and page loads run.
 """
 
 import os
@@ -10,18 +10,18 @@ import signal
 import socket
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import NamedTuple
+from pathlib import Path
 
 import msgspec
 import numpy as np
 import psutil
 
-from benchmarks._agents import INTERVAL, reporting, sleep_past_interval
-from benchmarks.measure import cpu_seconds, is_quick, resident_bytes, row, run_child
+from benchmarks._agents import INTERVAL, learn_past, reporting, sleep_past_interval
+from benchmarks.measure import cpu_seconds, is_quick, row, run_child
+from monitord.durations import MINUTE
 from monitord.wire import SAMPLES_PATH
 from tests.support.client import report
 from tests.support.processes import MONITORD, Daemon
@@ -30,11 +30,6 @@ from tests.support.waiting import eventually
 
 CONNECTIONS = 1000
 MEASURED = 30.0  # a whole number of intervals and of scrapes
-
-
-class Case(NamedTuple):
-    hosts: int
-    group_size: int | None = None  # unset, there are three groups
 
 
 def seconds(action: Callable[[], object]) -> float:
@@ -74,42 +69,25 @@ def probe(daemon: Daemon, duration: float) -> list[float]:
     return waits
 
 
-@contextmanager
-def scoring(stack: Stack, cases: Sequence[Case]) -> Iterator[dict[Case, Daemon]]:
-    """A daemon for each case, all on one core, once each is scoring its whole fleet."""
-    daemons = {case: stack.server() for case in cases}
-    with ExitStack() as fleets:
-        for case, daemon in daemons.items():
-            for thread in psutil.Process(daemon.pid).threads():
-                os.sched_setaffinity(thread.id, [max(os.sched_getaffinity(0))])
-            options = {"per_connection": case.hosts // CONNECTIONS, "group_size": case.group_size}
-            fleets.enter_context(reporting(daemon.port, case.hosts, even=True, **options))
-        sleep_past_interval(2)
-        for daemon in daemons.values():
-            eventually(partial(health, daemon, "last_interval_hosts"), every=1)
-        yield daemons
-
-
-def measure_cost(daemons: dict[Case, Daemon]) -> None:
-    before, started = {case: cpu_seconds(daemon.pid) for case, daemon in daemons.items()}, time.monotonic()
+def measure_cost(daemon: Daemon, hosts: int) -> None:
+    before, started = cpu_seconds(daemon.pid), time.monotonic()
     for moment in (MEASURED / 2, MEASURED):
         time.sleep(started + moment - time.monotonic())
-        for daemon in daemons.values():
-            fetch(daemon, "/metrics")
-    intervals = (time.monotonic() - started) / INTERVAL
-    for case, daemon in daemons.items():
-        cost = (cpu_seconds(daemon.pid) - before[case]) / case.hosts / intervals
-        size = f"{case.hosts:,} hosts" + (f" in groups of {case.group_size}" if case.group_size else "")
-        row(f"CPU per host and interval, {size}, {case.hosts // CONNECTIONS} to a connection", cost, "s")
-        row(f"resident memory, {size}", resident_bytes(daemon.pid), "B")
+        fetch(daemon, "/metrics")
+    cost = (cpu_seconds(daemon.pid) - before) / hosts / ((time.monotonic() - started) / INTERVAL)
+    row(f"CPU per host and interval, {hosts:,} hosts, {hosts // CONNECTIONS} to a connection", cost, "s")
+
+
+def peak_resident_bytes(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
 
 
 def measure_under_stress(daemon: Daemon, hosts: int) -> None:
     size, pages = f"{hosts:,} hosts", {"/": "status page", "/host?name=web-1": "host's page", "/metrics": "scrape"}
     times: dict[str, list[float]] = {path: [] for path in pages}
     with ThreadPoolExecutor(1) as pool:
-        waits = pool.submit(probe, daemon, 2.5 * INTERVAL)
-        row(f"reload, {size}", seconds(lambda: reload(daemon, {"server": {"snapshot_interval": "35s"}})), "s")
+        waits = pool.submit(probe, daemon, 4 * INTERVAL)
+        row(f"reload, {size}", seconds(lambda: reload(daemon, {"server": {"snapshot_interval": "25s"}})), "s")
         while not waits.done():
             for path, taken in times.items():
                 taken.append(seconds(partial(fetch, daemon, path)))
@@ -120,25 +98,26 @@ def measure_under_stress(daemon: Daemon, hosts: int) -> None:
     row(f"hosts scored in the last interval, of {size}", health(daemon, "last_interval_hosts") - 1, "")
     row(f"intervals missed, {size}", health(daemon, "missed_intervals_total"), "")
     row(f"snapshot, wall time, {size}", health(daemon, "snapshot_duration_seconds"), "s")
+    row(f"scoring held up by a snapshot, {size}", health(daemon, "snapshot_pause_seconds"), "s")
+    row(f"resident memory at its peak, {size}", peak_resident_bytes(daemon.pid), "B")
     row(f"snapshot size, {size}", health(daemon, "snapshot_size_bytes"), "B")
     explain = run_child([*MONITORD, "explain", "web-1", "--server", daemon.url])
     row(f"`monitord explain`, wall time, {size}", explain.wall_seconds, "s")
 
 
 def main() -> None:
-    quick = is_quick(__doc__)
-    small = [] if quick else [Case(1000), Case(10_000), Case(5000, group_size=5)]
-    large = Case(1000 if quick else 100_000)
+    hosts = 1000 if is_quick(__doc__) else 100_000
     row("`monitord --help`, wall time", min(run_child([*MONITORD, "--help"]).wall_seconds for _ in range(3)), "s")
-    if small:
-        with tempfile.TemporaryDirectory() as folder, Stack(folder) as stack, scoring(stack, small) as daemons:
-            measure_cost(daemons)
     with tempfile.TemporaryDirectory() as folder, Stack(folder) as stack:
-        with scoring(stack, [large]) as daemons:
-            measure_cost(daemons)
-            measure_under_stress(daemons[large], large.hosts)
-        daemons[large].stop()
-        row(f"start-up from a snapshot, wall time, {large.hosts:,} hosts", seconds(daemons[large].start), "s")
+        learn_past(past := stack.folder / "past", hosts, 25 * MINUTE)
+        started, daemon = time.perf_counter(), stack.server(None, "--state-dir", past)
+        row(f"start-up from a snapshot, wall time, {hosts:,} hosts", time.perf_counter() - started, "s")
+        for thread in psutil.Process(daemon.pid).threads():
+            os.sched_setaffinity(thread.id, [max(os.sched_getaffinity(0))])
+        with reporting(daemon.port, hosts, per_connection=hosts // CONNECTIONS, even=True):
+            sleep_past_interval(2)
+            measure_cost(daemon, hosts)
+            measure_under_stress(daemon, hosts)
 
 
 if __name__ == "__main__":
