@@ -1,7 +1,7 @@
 """The whole daemon with its defaults, beside Prometheus with PromQL bands, on the same fleet.
 
 Each host has its own connection and reports 48 series every 10 s; /metrics is scraped every 15 s. Both start with the
-fleet's last hour, so every host is judged. Each case runs by itself, and the daemon's includes a snapshot.
+fleet's last hour, so every host is judged. Each case runs by itself, between two snapshots.
 """
 
 import shutil

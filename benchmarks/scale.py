@@ -1,8 +1,8 @@
 """The daemon on one core with 100,000 ungrouped hosts, at 10 s and 48 series, and how long each interface then takes.
 
 It starts from a snapshot of the fleet's last 25 minutes, so every host is judged and has peers. Hosts share 1,000
-connections, since one machine has too few sockets for them. CPU covers ingest, scoring, snapshots and a scrape every
-15 s. A probe, which is a new host, then posts a sample every 20 ms while scrapes, snapshots and page loads run.
+connections, since one machine has too few sockets for them. CPU covers ingest, scoring and a scrape every 15 s.
+A probe, which is a new host, then posts a sample every 20 ms while scrapes, snapshots and page loads run.
 """
 
 import os

@@ -57,7 +57,7 @@ class Daemon:
 
     async def start(self, factories: Sequence[ExtensionFactory], is_healthy: Callable[[], bool]) -> None:
         self.ingest.streams = await self.call(lambda _: self.scorer.load())
-        self.health.corrupt_files = self._folder.corrupt
+        self.health.corrupt_files, self.health.saved_bytes = self._folder.corrupt, self._folder.snapshot_size()
         extensions = [factory(self) for factory in factories]
         await self.call(lambda _: self.scorer.attach(extensions))
         await self._render()

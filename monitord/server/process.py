@@ -25,6 +25,8 @@ from monitord.server.polling.suspects import PolledSuspects
 
 log = logging.getLogger(__name__)
 
+_SAVED_BYTES_PER_SECOND = 100_000  # the most that early snapshots may write, on average
+
 
 def serve(load: Callable[[], Config], extra_extensions: Sequence[ExtensionFactory] = ()) -> int:
     """Runs until SIGTERM or SIGINT, and returns the exit code. `load` is called again at each SIGHUP."""
@@ -84,13 +86,14 @@ async def _reload(daemon: Daemon, load: Callable[[], Config], hangup: asyncio.Ev
 
 
 async def _save(daemon: Daemon) -> None:
-    """Every `snapshot_interval`. After a start the time between snapshots doubles up to that, from one interval."""
+    """Every `snapshot_interval`. After a start a small state is saved sooner, at doubling gaps."""
     started = last = time.monotonic()
     while True:
         period, scored_at = daemon.config.server.snapshot_interval, daemon.health.interval_at
         await asyncio.sleep(min(max(period / 2, 0.01), 1))
         interval = daemon.config.interval
-        left = last + min(period, max(last - started, interval)) - time.monotonic()
+        early = max(last - started, interval, daemon.health.saved_bytes / _SAVED_BYTES_PER_SECOND)
+        left = last + min(period, early) - time.monotonic()
         # Just after the last interval before it is due, so that it is written before the next one changes the state.
         if left <= (interval if daemon.health.interval_at != scored_at else 0):
             last = time.monotonic()

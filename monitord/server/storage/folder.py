@@ -84,6 +84,11 @@ class StateFolder:
                         path.replace(aside)
         return None
 
+    def snapshot_size(self) -> int:
+        with contextlib.suppress(OSError):
+            return (self.path / CURRENT).stat().st_size
+        return 0
+
     def start_writing(self, path: Path, state: State) -> Callable[[], int]:
         """Writes `state` as it is now from a child process. What it returns waits for the file, and gives its size."""
         disk = self._snapshot_disk
