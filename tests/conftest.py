@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.machine import program, public_data_folder
-from tests.support.site import SETTINGS, Site
+from tests.support.site import Site
 from tests.support.stack import Stack
 
 LOG_TAIL = 4000
@@ -111,5 +111,5 @@ def page(browser):
 
 @pytest.fixture
 def site(stack):
-    with Site(stack.server(SETTINGS)) as running:
+    with Site(stack.server(fast=True)) as running:
         yield running

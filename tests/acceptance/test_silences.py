@@ -2,7 +2,7 @@
 
 from tests.sources.prometheus.estate import Estate
 from tests.support.alerting import shipped_alertmanager, shipped_rules
-from tests.support.site import SETTINGS, Site
+from tests.support.site import Site
 from tests.support.waiting import eventually
 
 
@@ -13,7 +13,7 @@ def alerting(stack, daemon, webhook):
 
 
 def test_a_silence_by_instance_holds_and_each_other_incident_is_a_notification(stack):
-    webhook, daemon = stack.webhook(), stack.server(SETTINGS | {"hosts": {"instance": "${host}:9100"}})
+    webhook, daemon = stack.webhook(), stack.server({"hosts": {"instance": "${host}:9100"}}, fast=True)
     alertmanager = alerting(stack, daemon, webhook)
     alertmanager.silence(instance="db-1:9100")
     with Site(daemon) as site:

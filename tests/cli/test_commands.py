@@ -8,7 +8,7 @@ import pytest
 from tests.support.credentials import make_certificate, make_key, make_token
 from tests.support.machine import free_port
 from tests.support.processes import run_monitord
-from tests.support.site import Site
+from tests.support.site import REAL_TIME, Site
 from tests.support.waiting import eventually
 
 WHY = "disk latency 480 ms; usually 2"
@@ -44,14 +44,15 @@ def test_from_alert_to_verdict_and_accept(site):
     assert stored["explanation"].startswith(WHY)
 
 
-def test_the_most_similar_host_is_the_one_with_the_same_fault(site):
-    site.fall_sick("db-3", "db-17")
-    assert site.json("explain", "db-3")["similar"][0]["host"]["host"] == "db-17"
+def test_under_a_classic_model_the_most_similar_host_is_the_one_with_the_same_fault(stack):
+    with Site(stack.server(REAL_TIME), warm=False) as site:
+        site.fall_sick("db-3", "db-17")
+        assert site.json("explain", "db-3")["similar"][0]["host"]["host"] == "db-17"
 
 
 def test_maintenance_silences_a_pattern_until_it_is_ended(site):
     site.fall_sick("web-12")
-    started = site.run("maintenance", "web-1?", "--for", "2h", "--reason", "rack move\x1b[2J")
+    started = site.run("maintenance", "web-1?", "--for", "2d", "--reason", "rack move\x1b[2J")
     assert "10 hosts (web-10, web-11" in started.stdout
     assert site.host("web-12")["state"] == "maintenance" and site.host("web-1")["state"] == "normal"
     assert site.incidents()[0]["outcome"] == "maintenance"
@@ -97,7 +98,7 @@ def test_a_shared_incident_is_one_and_is_accepted_as_one(site):
 def test_actions_reach_every_replica_and_say_which_failed(stack):
     replicas = stack.server(wait=False, fast=True), stack.server(fast=True)
     eventually(lambda: replicas[0].request("/-/ready").status == 200)
-    with Site(*replicas, warm=True) as site:
+    with Site(*replicas) as site:
         site.fall_sick("db-3")
         assert site.run("verdict", site.host("db-3")["incident"], "real").returncode == 0
         assert [site.incidents(daemon=daemon)[0]["verdict"] for daemon in replicas] == ["real", "real"]

@@ -23,7 +23,7 @@ def restored(stack, archive, config=None):
 
 def test_a_restored_backup_has_all_that_the_daemon_had(stack, tmp_path):
     config = {"detection": {"silent_after": "1d"}, "operations": {"record_samples": True}}
-    with Site(stack.server(config, fast=True), warm=True) as site:
+    with Site(stack.server(config, fast=True)) as site:
         site.fall_sick("db-1", "db-2")
         site.recover("db-1")
         assert site.post("verdict", incident="db-1", verdict="real", note="a cable").status == 200

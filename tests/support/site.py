@@ -10,7 +10,8 @@ from tests.support.client import backlog, report
 from tests.support.processes import run_monitord
 from tests.support.waiting import eventually
 
-SETTINGS = {
+# For stories that need the real time of day, in which the default model would take minutes to react.
+REAL_TIME = {
     "interval": "200ms",
     "detection": {"model": "gaussian", "fire_after": "0s", "clear_after": "400ms", "silent_after": "2s"},
 }
@@ -18,9 +19,9 @@ HOSTS = {f"{group}-{number}": group for group in ("web", "db") for number in ran
 
 
 class Site:
-    """Under `SETTINGS` a daemon reacts at once. With the default model it needs the fast clock, and a `warm` site."""
+    """Its daemons need the fast clock, or else `REAL_TIME`. A posted backlog warms the default model."""
 
-    def __init__(self, *daemons, hosts=HOSTS, warm=False):
+    def __init__(self, *daemons, hosts=HOSTS, warm=True):
         self._warm = warm
         self.daemons, self.daemon, self.hosts = daemons, daemons[0], hosts
         self.sick, self.silent = set(), set()
@@ -57,11 +58,11 @@ class Site:
             eventually(lambda d=daemon: self.host(host, d)["state"] == state, what=f"{host} to be {state}")
 
     def wait_intervals(self, count):
-        def scored_until():
-            return self.daemon.request("/api/v1/status").json()["scored_until"]
+        def status():
+            return self.daemon.request("/api/v1/status").json()
 
-        start = scored_until()
-        eventually(lambda: scored_until() >= start + count * 0.2)
+        start = status()
+        eventually(lambda: status()["scored_until"] >= start["scored_until"] + count * start["interval"])
 
     def host(self, name, daemon=None):
         return (daemon or self.daemon).request(f"/api/v1/host?name={name}").json()["host"]
@@ -92,4 +93,5 @@ class Site:
 
     def _features(self, host, noise):
         latency = 0.48 if host in self.sick else noise.uniform(0.00196, 0.00204)
-        return {"disk_latency_seconds": latency, "cpu_busy_ratio": noise.uniform(0.29, 0.31)}
+        # Without a boot time, a test's restart of the daemon would look like every host's reboot.
+        return {"disk_latency_seconds": latency, "cpu_busy_ratio": noise.uniform(0.29, 0.31), "boot_time_seconds": 1e9}

@@ -38,8 +38,8 @@ def test_actions_survive_a_kill_with_an_older_snapshot(site, tmp_path):
         ("accept", {"host": "db-1"}),
         ("accept", {"host": "db-4"}),
         ("forget", {"host": "web-9"}),
-        ("maintenance", {"host": "web-2", "duration": "1h"}),
-        ("maintenance", {"host": "web-3", "duration": "1h"}),
+        ("maintenance", {"host": "web-2", "duration": "1d"}),
+        ("maintenance", {"host": "web-3", "duration": "1d"}),
         ("maintenance/end", {"host": "web-3"}),
         ("verdict", {"incident": "db-2", "verdict": "real"}),
     ]:
@@ -92,7 +92,7 @@ def test_a_full_disk_loses_nothing(site):
     resource.prlimit(site.daemon.pid, resource.RLIMIT_FSIZE, (0, limits[1]))
     site.fall_sick("db-2")
     eventually(lambda: healthy(site) == 0)
-    assert site.post("maintenance", host="db-2", duration="1h").status == 503
+    assert site.post("maintenance", host="db-2", duration="1d").status == 503
     assert [incident["verdict"] for incident in site.incidents()] == ["real"]
     resource.prlimit(site.daemon.pid, resource.RLIMIT_FSIZE, limits)
     eventually(lambda: healthy(site) == 1)
@@ -104,7 +104,7 @@ def test_a_full_disk_loses_nothing(site):
 
 def test_a_corrupt_database_is_kept_and_reported(site):
     site.fall_sick("db-1")
-    site.post("maintenance", host="web-1", duration="1h")
+    site.post("maintenance", host="web-1", duration="1d")
     site.daemon.stop()
     (site.daemon.state_dir / "operations.db").write_bytes(b"not a database" * 100)
     site.daemon.start()

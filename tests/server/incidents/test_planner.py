@@ -4,7 +4,7 @@ import socket
 import time
 from datetime import UTC, datetime
 
-from tests.support.site import SETTINGS, Site
+from tests.support.site import REAL_TIME, Site
 from tests.support.waiting import eventually
 
 
@@ -14,8 +14,8 @@ def soon(seconds):
 
 def test_a_silence_pauses_a_host_and_closes_no_incident(stack):
     alertmanager = stack.alertmanager()
-    daemon = stack.server(SETTINGS | {"maintenance": {"alertmanager": {"url": alertmanager.url}}})
-    with Site(daemon) as site:
+    daemon = stack.server(REAL_TIME | {"maintenance": {"alertmanager": {"url": alertmanager.url}}})
+    with Site(daemon, warm=False) as site:
         site.fall_sick("db-1")
         site.silent.add("db-3")
         site.wait_for("db-3", "silent")
@@ -50,7 +50,7 @@ def test_a_hung_query_does_not_hold_up_silences(stack):
     with socket.create_server(("127.0.0.1", 0)) as never_answers:
         source = {"url": f"http://127.0.0.1:{never_answers.getsockname()[1]}", "live": False, "history": "0s"}
         maintenance = {"queries": [{"query": "cordoned"}], "alertmanager": {"url": alertmanager.url}}
-        with Site(stack.server(SETTINGS | {"maintenance": maintenance, "prometheus": source})) as site:
+        with Site(stack.server(REAL_TIME | {"maintenance": maintenance, "prometheus": source}), warm=False) as site:
             for host in ("db-1", "db-2"):
                 alertmanager.silence(instance=host)
                 site.wait_for(host, "maintenance")
@@ -64,7 +64,9 @@ def test_schedules_queries_and_later_windows_begin_by_themselves(stack):
         "queries": [{"query": query, "host_label": "node"}],
     }
     source = {"url": prometheus.url, "live": False, "history": "0s"}
-    with Site(daemon := stack.server(SETTINGS | {"maintenance": maintenance, "prometheus": source})) as site:
+    with Site(
+        daemon := stack.server(REAL_TIME | {"maintenance": maintenance, "prometheus": source}), warm=False
+    ) as site:
         site.wait_for("db-3", "maintenance")
         assert time.time() >= start
         assert site.host("db-1")["state"] == "maintenance"

@@ -14,7 +14,7 @@ from monitord.sources.prometheus.activity import ActivityReader
 from tests.server.suspects.test_ranking import GB, SIZES, reason
 from tests.sources.prometheus.history import create_blocks, lines
 from tests.support.machine import free_port, program
-from tests.support.site import SETTINGS
+from tests.support.site import REAL_TIME
 from tests.support.stack import write_yaml
 from tests.support.waiting import eventually
 
@@ -31,7 +31,7 @@ def test_process_exporter_names_a_real_hog(stack, tmp_path):
     busy = 'count by (instance) (namedprocess_namegroup_num_procs{groupname=~"test-.*"}) / 4'
     source = {"url": prometheus.url, "history": "0s", "built_in": False, "queries": {"cpu_busy_ratio": busy}}
     features = {"cpu_busy_ratio": {"min_deviation": 0.002}}
-    detection = SETTINGS["detection"] | {"silent_after": "1m"}
+    detection = REAL_TIME["detection"] | {"silent_after": "1m"}
     daemon = stack.server({"interval": "1s", "detection": detection, "prometheus": source, "features": features})
 
     def detail():

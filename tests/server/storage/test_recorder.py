@@ -15,7 +15,7 @@ from monitord.samples import Samples
 from monitord.server.storage.recorder import Recorder
 from monitord.sources.files.table import read_table
 from tests.support.processes import run_monitord
-from tests.support.site import SETTINGS, Site
+from tests.support.site import Site
 
 CONFIG = Config(detection=DetectionConfig(model="gaussian"))
 
@@ -28,7 +28,8 @@ def record(recorder, engine, samples, megabytes=1000):
 
 
 def test_replay_and_evaluate_take_the_verdicts_as_labels(stack, tmp_path):
-    with Site(stack.server(SETTINGS | {"operations": {"record_samples": True}})) as site:
+    # A backlog is not recorded, so the daemon learns live, as the replay must.
+    with Site(stack.server({"operations": {"record_samples": True}}, fast=True), warm=False) as site:
         for host, verdict in (("db-1", "real"), ("db-2", "false"), ("db-3", None), ("web-1", "real")):
             site.wait_intervals(5)
             site.fall_sick(host)

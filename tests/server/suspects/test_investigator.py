@@ -8,7 +8,7 @@ from monitord.server.incidents.shared import describe_shared
 from monitord.server.suspects.investigator import Investigator
 from monitord.wire import Activity, UnitEvent, Usage
 from tests.support.client import report
-from tests.support.site import SETTINGS, Site
+from tests.support.site import Site
 from tests.support.staged import NOW, StagedEngine
 from tests.support.waiting import eventually
 
@@ -98,7 +98,7 @@ def test_a_reboot_is_told_and_a_malformed_activity_refused(stack):
         def _features(self, host, noise):
             return super()._features(host, noise) | {"boot_time_seconds": booted}
 
-    daemon = stack.server(SETTINGS)
+    daemon = stack.server(fast=True)
     booted = report("a", {})["sent_at"] - 900
     with Rebooted(daemon) as site:
         site.fall_sick("web-1")

@@ -13,7 +13,7 @@ import pytest
 
 from tests.agent.receiver import Receiver
 from tests.support.processes import run_monitord
-from tests.support.site import SETTINGS
+from tests.support.site import REAL_TIME
 from tests.support.waiting import eventually
 
 SECRET = "--password=hunter2"
@@ -26,7 +26,7 @@ class Machine:
         self.proc.mkdir()
         for name in ("stat", "vmstat", "meminfo"):
             (self.proc / name).symlink_to(f"/proc/{name}")
-        self.daemon = stack.server(SETTINGS | {"features": {feature: {"min_deviation": level / 100}}})
+        self.daemon = stack.server(REAL_TIME | {"features": {feature: {"min_deviation": level / 100}}})
         self.proxy = stack.enter_context(Receiver(self._pass_on))
         self.agent_config = {"interval": "200ms", "agent": {"proc_root": self.proc, "sys_root": folder}}
 

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from tests.support.client import report
 from tests.support.credentials import make_key, make_token
-from tests.support.site import HOSTS, SETTINGS, Site
+from tests.support.site import HOSTS, REAL_TIME, Site
 from tests.support.waiting import eventually
 
 expect.set_options(timeout=30_000)
@@ -27,7 +27,7 @@ LINKS = [
 @pytest.fixture(scope="module")
 def shared(module_stack):
     """A test that changes something does so to hosts of its own."""
-    with Site(module_stack.server(SETTINGS | {"operations": {"links": LINKS}}), hosts=HOSTS | NODES) as site:
+    with Site(module_stack.server({"operations": {"links": LINKS}}, fast=True), hosts=HOSTS | NODES) as site:
         yield site
 
 
@@ -136,7 +136,7 @@ def test_a_silent_group_is_one_line(shared, page):
 
 def test_a_shared_incident_is_one_row_with_its_members_inside(stack, page):
     hosts = {f"web-{number}": "web" for number in range(1, 201)}
-    with Site(stack.server(SETTINGS), hosts=hosts) as site:
+    with Site(stack.server(fast=True), hosts=hosts) as site:
         site.fall_sick("web-200")
         site.sick |= {f"web-{number}" for number in range(1, 61)}
         eventually(lambda: any(one["members"] >= 60 for one in site.incidents("shared=true")))
@@ -166,7 +166,7 @@ def test_a_shared_incident_is_one_row_with_its_members_inside(stack, page):
 
 @pytest.mark.parametrize("order", ["Worst first", "By name"])
 def test_paging_shows_each_host_once_while_scores_move(stack, page, order):
-    daemon, noise = stack.server(SETTINGS | {"detection": {"model": "gaussian"}}), random.Random(0)
+    daemon, noise = stack.server(REAL_TIME), random.Random(0)
     names = [f"web-{number}" for number in range(1, 2001)]
 
     def move():
@@ -177,6 +177,7 @@ def test_paging_shows_each_host_once_while_scores_move(stack, page, order):
     move()
     page.goto(f"{daemon.url}/hosts?limit=200")
     page.get_by_role("link", name=order).click()
+    page.wait_for_url(re.compile("sort="))
     seen = []
     for first in range(1, 2000, 200):
         expect(page.locator("#live h2")).to_contain_text(f"{first:,} to ")
@@ -193,7 +194,7 @@ def test_paging_shows_each_host_once_while_scores_move(stack, page, order):
 
 def test_an_expired_token_asks_to_sign_in(stack, browser, tmp_path):
     key = make_key(tmp_path / "key")
-    daemon = stack.server(SETTINGS | {"server": {"auth": {"key_files": [key]}}})
+    daemon = stack.server({"server": {"auth": {"key_files": [key]}}})
     token = make_token(key, "read", expires=time.time() + 6)
     with browser.new_context(http_credentials={"username": "", "password": token}) as context:
         page = context.new_page()
@@ -213,8 +214,8 @@ def test_a_failed_action_says_what_that_means(site, page):
 
 
 def test_a_value_sent_in_maintenance_is_drawn_at_its_time_and_is_not_called_expected_after_it(stack, page):
-    with Site(stack.server(SETTINGS)) as site:
-        site.post("maintenance", host="web-1", duration="1h")
+    with Site(stack.server(fast=True)) as site:
+        site.post("maintenance", host="web-1", duration="1d")
         site.wait_intervals(10)
         changed = time.time()
         site.sick.add("web-1")
@@ -229,7 +230,7 @@ def test_a_value_sent_in_maintenance_is_drawn_at_its_time_and_is_not_called_expe
 
 
 def test_charts_outlive_a_crash(stack, page):
-    with Site(stack.server(SETTINGS | {"server": {"snapshot_interval": "1s"}})) as site:
+    with Site(stack.server({"server": {"snapshot_interval": "1s"}}, fast=True)) as site:
         site.fall_sick("web-1")
         site.recover("web-1")
         recovered = time.time()

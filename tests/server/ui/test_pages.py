@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from tests.support.client import report
 from tests.support.credentials import make_key, make_token
 from tests.support.machine import free_port
-from tests.support.site import HOSTS, SETTINGS, Site
+from tests.support.site import HOSTS, Site
 from tests.support.waiting import eventually
 
 expect.set_options(timeout=30_000)
@@ -18,7 +18,7 @@ expect.set_options(timeout=30_000)
 @pytest.fixture(scope="module")
 def shared(module_stack):
     """db-3 is sick. A test that changes something does so to a host of its own."""
-    with Site(module_stack.server(SETTINGS)) as site:
+    with Site(module_stack.server(fast=True)) as site:
         site.fall_sick("db-3")
         yield site
 
@@ -36,7 +36,7 @@ def test_from_the_fleet_to_the_sick_hosts_charts(shared, page):
 
     page.locator(".alert").click()
     expect(page.locator(".feature").first).to_contain_text("disk latency")
-    expect(page.locator(".chart[data-drawn]")).to_have_count(4)
+    expect(page.locator(".chart[data-drawn]")).to_have_count(5)
     drawn = page.locator(".feature .plot").first.evaluate(
         "plot => plot.data.map(trace => [trace.name, trace.y.at(-1)])"
     )
@@ -97,7 +97,7 @@ def test_a_phone_in_the_dark(shared, page, path):
 
 
 def test_users_text_stays_text_and_a_dead_daemon_shows(stack, page):
-    daemon = stack.server(SETTINGS)
+    daemon = stack.server(fast=True)
     host, group, feature = "<i>a/../b?#'\"", "</script><i>g", "</script><i>%{x}"
     query = urlencode({"name": host})
 
@@ -136,7 +136,7 @@ def test_rights_and_actions_behind_nginx_with_a_prefix(stack, browser, tmp_path,
     key, port = make_key(tmp_path / "key"), free_port()
     url = f"http://127.0.0.1:{port}/ops/monitord"
     server = {"auth": {"key_files": [key]}, "external_url": url}
-    daemon = stack.server(SETTINGS | {"server": server}, token=make_token(key, "admin", "write"))
+    daemon = stack.server({"server": server}, fast=True, token=make_token(key, "admin", "write"))
     stack.nginx(PROXIES[proxy].replace("URL", daemon.url) + " location / { return 404; }", port)
     with Site(daemon) as site:
         site.fall_sick("db-3")

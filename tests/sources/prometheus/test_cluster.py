@@ -20,7 +20,7 @@ from tests.support.processes import run_monitord
 from tests.support.waiting import eventually
 
 CLUSTER = CHECKOUT / "config" / "cluster"
-SETTINGS = {"interval": "1s", "detection": {"model": "gaussian", "silent_after": "6s"}}
+SETTINGS = {"interval": "1s", "detection": {"silent_after": "6s"}}
 ROLES = ("web", "db", "cache", "batch", "storage")
 
 
