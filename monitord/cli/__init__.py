@@ -1,6 +1,8 @@
 """The `monitord` command. Each subcommand is a module with `add_arguments` and `run`, imported only when called."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -48,6 +50,9 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are small, and idle threads burn CPU
+    # Imports make many lasting objects, numba's above all. Searching them for cycles is a sixth of a short run.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a locale need not have ε, σ or the bars of a histogram
     words = list(sys.argv[1:] if argv is None else argv)

@@ -33,7 +33,7 @@ class GroupBaseline:
         """[n, F] in the features' own units, derived ones included."""
         values = np.empty((len(self.schema.columns), len(rows)))
         for name, index in self.schema.columns.items():
-            values[index] = self._columns[name][rows] if name in self._columns else np.nan
+            values[index] = self._columns[name].take(rows) if name in self._columns else np.nan
         return self.schema.complete(values.T)
 
     def modelled(self, rows: Ints) -> Floats:
@@ -72,6 +72,8 @@ class Baseline:
 def by_group(table: Table, rows: Ints) -> list[tuple[str, Ints]]:
     """Each group among `rows`, with the positions of its own."""
     names = {name: number for number, name in enumerate(dict.fromkeys(table.groups))}
+    if len(names) == 1 and len(rows):
+        return [(table.groups[0], np.arange(len(rows)))]
     numbers = np.array([names[name] for name in table.groups])[table.host_index[rows]]
     pieces = np.split(np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers, minlength=len(names))))
     return [(name, which) for name, which in zip(names, pieces, strict=False) if len(which)]

@@ -29,11 +29,11 @@ class Schema:
         return with_ratios(self._ratios, list(self.columns), values)[1][:, : len(self.features)]
 
     def modelled(self, values: Floats) -> Floats:
-        """[..., F, n] from the features' own units to the scale on which they are modelled."""
-        result = values.copy()
-        for index, feature in enumerate(self.features):
-            if feature.transform != "none":
-                result[..., index, :] = forward(feature, values[..., index, :])
+        """[..., F, n] from the features' own units to the scale on which they are modelled. It may be `values`."""
+        transformed = [(index, feature) for index, feature in enumerate(self.features) if feature.transform != "none"]
+        result = values.copy() if transformed else values
+        for index, feature in transformed:
+            result[..., index, :] = forward(feature, values[..., index, :])
         return result
 
     def natural(self, values: Floats) -> Floats:

@@ -15,7 +15,7 @@ def early_steps(database: Database, rows: str) -> NDArray[np.float64]:
     latest = database.value(f"SELECT max(time) FROM (FROM ({rows}) LIMIT {_SAMPLE_ROWS})")
     early = f"FROM ({rows}) WHERE time <= '{latest or 0}'::DOUBLE ORDER BY time, host, series LIMIT {_SAMPLE_ROWS}"
     steps = f"SELECT time - lag(time) OVER (PARTITION BY host, series ORDER BY time) AS step FROM ({early})"
-    return np.asarray(database.run(f"FROM ({steps}) WHERE step IS NOT NULL").fetchnumpy()["step"], np.float64)
+    return np.asarray(database.columns(f"FROM ({steps}) WHERE step IS NOT NULL")["step"], np.float64)
 
 
 def infer_cadence(database: Database, long: bool) -> float | None:

@@ -32,7 +32,9 @@ class TimeOrderedTable:
         self.cadence = relation.cadence
         self.spellings = dict(zip(relation.hosts.names, relation.hosts.spellings, strict=True))
         self._source = f"({relation.select})"
-        if relation.pivoted or not self._index():
+        if relation.pivoted:
+            self._source = "(SELECT * REPLACE (rowid AS position) FROM pivoted)"
+        if not self._index():
             database.run(f"CREATE TABLE ordered AS SELECT * EXCLUDE position FROM {self._source} ORDER BY time")
             self._source = "(SELECT rowid AS position, * FROM ordered)"
             self._index()

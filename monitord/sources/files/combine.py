@@ -30,7 +30,7 @@ class Relation:
     timed: bool
     labelled: bool
     cadence: float | None
-    pivoted: bool  # each run of `select` then reads all rows, whatever is asked for
+    pivoted: bool  # its rows are then in order of time, and not of `position`
 
 
 def combine(
@@ -53,13 +53,14 @@ def combine(
     database.run(f"CREATE VIEW written AS {' UNION ALL BY NAME '.join(parts)}")
     written = "written"
     if verdicts and "label" not in options.columns:
-        written, roles = f"({label_by_verdicts(database, verdicts)})", roles | {"label"}
+        written, roles = label_by_verdicts(database, verdicts), roles | {"label"}
     hosts = number_hosts(database, "host" in roles or options.hosts_in_columns, config, options)
     database.run(f"CREATE VIEW readings AS SELECT * EXCLUDE (name, grp), {hosts.number} AS host FROM {written}")
     cadence = infer_cadence(database, long=pivoted) if "time" in roles else None
     select = f"SELECT * REPLACE ({steady_times(database, cadence) if cadence else 'time'} AS time) FROM readings"
     if pivoted:
-        select = _pivot(database, select, names, paths[0])
+        database.run(f"CREATE TABLE pivoted AS {_pivot(database, select, names, paths[0])} ORDER BY time, host")
+        select = "FROM pivoted"
     return Relation(select, files, hosts, names.features, "time" in roles, "label" in roles, cadence, pivoted)
 
 

@@ -17,6 +17,11 @@ class Database:
     def __init__(self, connection: duckdb.DuckDBPyConnection, scratch: Path) -> None:
         self.run = connection.execute
         self.scratch = scratch
+        self._connection = connection
+
+    def columns(self, query: str) -> dict[str, Any]:
+        """As arrays. A relation's result takes less memory than that of `execute`."""
+        return dict(self._connection.sql(query).fetchnumpy())
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         return self.run(query).fetchall()

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
 
@@ -15,8 +15,10 @@ from monitord.sources.files.sheet import HEAD_ROWS, MAX_COLUMNS, Sheet, check_wi
 
 # The buffer is just above the longest line that DuckDB takes; a larger one is slower.
 _TEXT = "header = false, buffer_size = 2100000"
-_RAGGED = f"{_TEXT}, auto_detect = false, strict_mode = false, null_padding = true, parallel = false"
+_STRICT = f"{_TEXT}, auto_detect = false, parallel = false"
+_RAGGED = f"{_STRICT}, strict_mode = false, null_padding = true"
 _QUOTES = """quote = '"', escape = '"'"""
+_NO_QUOTES = "quote = '', escape = ''"
 _LATER_NUMBER = re.compile(r'[,;|\t][ "]*[-+.]?\d')
 # Quoted text, the comma in 1,5 and a separator between two words.
 _WITHIN_A_CELL = re.compile(r'"[^"]*"?|(?<=\d),(?=\d)|\b[^\W\d]\w*[,;|](?=[^\d\s"+.-])')
@@ -26,12 +28,24 @@ _WITHIN_A_CELL = re.compile(r'"[^"]*"?|(?<=\d),(?=\d)|\b[^\W\d]\w*[,;|](?=[^\d\s
 class DelimitedSheet(Sheet):
     header: Sequence[str]  # as written; empty if there is none
     grid: Callable[[int], str]  # a query of the rows below the header, with this many columns c0, c1, ...
+    plain: str  # the arguments of `read_csv` for those rows, if the first of them have no quotes; otherwise empty
+
+    def with_numbers(self, numeric: frozenset[int]) -> Sheet:
+        """A quicker reading. DuckDB raises at a word among `numeric` or an uneven row, and `fields` marks a quote."""
+        if not self.plain or len(self.names) == 1:  # in a single column, an empty line would count as a row
+            return self
+        types = {f"c{i}": "DOUBLE" if i in numeric else "VARCHAR" for i in range(len(self.names))}
+        texts = [name for name, kind in types.items() if kind == "VARCHAR"]
+        settings = f"{self.plain}, columns = {types}" + f", force_not_null = {texts}" * bool(texts)
+        quoted = " OR ".join(f"""contains({name}, '"')""" for name in texts) or "false"
+        select = f"SELECT *, ({quoted})::INTEGER AS fields, false AS skipped FROM read_csv({settings})"
+        return replace(self, select=select, numeric=numeric)
 
 
 def open_delimited(database: Database, path: Path, source: str, options: TableOptions) -> DelimitedSheet:
-    lines = f"read_csv({source}, {_RAGGED}, delim = '\x02', quote = '', escape = '', columns = {{'line': 'VARCHAR'}})"
-    first_lines = [line for (line,) in database.rows(f"FROM {lines} LIMIT {HEAD_ROWS}") if line and line.strip()]
-    if not first_lines:
+    lines = f"read_csv({source}, {_RAGGED}, delim = '\x02', {_NO_QUOTES}, columns = {{'line': 'VARCHAR'}})"
+    top = [line or "" for (line,) in database.rows(f"FROM {lines} LIMIT {HEAD_ROWS}")]
+    if not (first_lines := [line for line in top if line.strip()]):
         raise UserError(f"{path}: the file is empty")
     separator = _separator(database, first_lines)
 
@@ -62,7 +76,12 @@ def open_delimited(database: Database, path: Path, source: str, options: TableOp
         return int(database.value(f"FROM (SELECT n FROM ({numbered}) WHERE line <> '' OFFSET {start + row})") or 0)
 
     select = f"SELECT *, {count_fields(names)} AS fields, false AS skipped FROM ({grid(len(names) + 1)})"
-    return DelimitedSheet(path, names, select, rows[start:], title=title, line_of=line_of, header=header, grid=grid)
+    plain = ""
+    if (skip := _lines_of_rows(top, start)) is not None and '"' not in "".join(top[skip:]):
+        plain = f"{source}, {_STRICT}, {_NO_QUOTES}, skip = {skip}, delim = {literal(separator)}"
+    return DelimitedSheet(
+        path, names, select, rows[start:], title=title, line_of=line_of, header=header, grid=grid, plain=plain
+    )
 
 
 def tidy_row(cells: Sequence[str | None]) -> list[str]:
@@ -73,6 +92,17 @@ def count_fields(names: Sequence[str]) -> str:
     """SQL for a sheet's `fields`, over a grid with a column more than `names`."""
     last_named = max(i for i, name in enumerate(names) if name)
     return f"CASE WHEN trim(c{len(names)}) <> '' THEN 1 WHEN c{last_named} IS NULL THEN -1 ELSE 0 END"
+
+
+def _lines_of_rows(lines: list[str], rows: int) -> int | None:
+    """How many lines the first `rows` take; None if that is in doubt, as when a quoted cell has a line break.
+
+    >>> _lines_of_rows(["title", "", "a,b", "1,2"], 2), _lines_of_rows(['"a', 'b",c', "1,2"], 1)
+    (3, None)
+    """
+    ends = [0, *(number for number, line in enumerate(lines, 1) if line)]
+    known = rows < len(ends) and all(line.count('"') % 2 == 0 for line in lines[: ends[rows]])
+    return ends[rows] if known else None
 
 
 def _separator(database: Database, lines: list[str]) -> str:

@@ -16,6 +16,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 # A host with this many times at which rows differ, and this share of its times, has several series in one column.
 _MANY_CLASHES, _CLASH_SHARE = 10, 0.1
+_CELLS_PER_QUERY, _MOST_QUERIES = 1_500_000, 16
 
 
 class Fetched(NamedTuple):
@@ -37,13 +38,10 @@ class Fetcher:
         self._examples: dict[int, str] = {}
 
     def fetch(self, source: str, in_file_order: bool = False) -> Fetched:
-        names = ["time", "label", *(f"f{i}" for i in range(len(self._relation.features)))]
-        listed = ", ".join(f"coalesce({name}, 'NaN'::DOUBLE) AS {name}" for name in names)
-        columns = self._database.run(f"SELECT position, host, {listed} FROM {source}").fetchnumpy()
-        position, host = np.asarray(columns["position"], np.int64), np.asarray(columns["host"], np.intp)
-        cells = np.empty((len(names), len(position)))
-        for row, name in zip(cells, names, strict=True):
-            row[:] = columns.pop(name)  # one at a time, so that the table is never in memory twice
+        """`source` is read several times, so it must give its rows in the same order each time."""
+        keys = self._database.columns(f"SELECT position, host FROM {source}")
+        position, host = np.asarray(keys["position"], np.int64), np.asarray(keys["host"], np.intp)
+        cells = self._cells(source, len(position))
         for feature, row in enumerate(cells[2:]):
             if count := np.count_nonzero(huge := np.abs(row) > MAX_MAGNITUDE):
                 self._infinite[feature] += count
@@ -72,6 +70,17 @@ class Fetcher:
         for name, count in zip(self._relation.features, self._infinite, strict=True):
             if count:
                 options.note(f"column {name!r}: {count:,} infinite or absurdly large values are taken as missing")
+
+    def _cells(self, source: str, rows: int) -> Floats:
+        """[time, label and features, N]. A few columns at a time, so that a large table is not in memory thrice."""
+        names = ["time", "label", *(f"f{i}" for i in range(len(self._relation.features)))]
+        cells = np.empty((len(names), rows))
+        batch = max(_CELLS_PER_QUERY // max(rows, 1), len(names) // _MOST_QUERIES, 1)
+        for first in range(0, len(names), batch):
+            listed = ", ".join(f"coalesce({name}, 'NaN'::DOUBLE) AS {name}" for name in names[first : first + batch])
+            for index, column in enumerate(self._database.columns(f"SELECT {listed} FROM {source}").values(), first):
+                cells[index] = column
+        return cells
 
     def _merge(self, host: Ints, cells: Floats) -> Ints:
         """Rows of a host and time that agree fill each other's gaps. Returns those that are then not needed.

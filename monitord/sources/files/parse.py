@@ -79,15 +79,20 @@ def _load_plain(database: Database, sheet: Sheet, columns: Columns, options: Tab
         column: Words(cells[0][:40]) for column in untyped if _are_words(cells := sheet.first_cells(column), sheet)
     }
     odd = ["fields <> 0"]
-    odd += [f"n{i} IS NOT NULL" if i in words else f"(n{i} IS NULL AND c{i} <> '')" for i in untyped]
     if isinstance(sheet, DelimitedSheet):
+        sheet = sheet.with_numbers(frozenset(untyped).difference(words))
         odd.append(may_be_no_data(sheet, columns))
+    texts = (i for i in untyped if i not in sheet.numeric)
+    odd += [f"n{i} IS NOT NULL" if i in words else f"(n{i} IS NULL AND c{i} <> '')" for i in texts]
     casts = ["*", *(f"TRY_CAST(c{i} AS DOUBLE) AS n{i}" for i in columns.values)]
     values = [f"c{i} AS v{i}" if i in words else f"n{i} AS v{i}" for i in columns.values]
     listed = ", ".join([*_kept(columns), *values, f"{' OR '.join(odd)} AS odd"])
-    database.run(
-        f"CREATE TABLE parsed AS SELECT {listed} FROM (SELECT {', '.join(casts)} FROM ({_cells(sheet, columns)}))"
-    )
+    try:
+        database.run(
+            f"CREATE TABLE parsed AS SELECT {listed} FROM (SELECT {', '.join(casts)} FROM ({_cells(sheet, columns)}))"
+        )
+    except (duckdb.ConversionException, duckdb.InvalidInputException):
+        return None
     return None if database.first("SELECT 1 FROM parsed WHERE odd AND NOT blank") else words
 
 

@@ -22,11 +22,12 @@ def may_be_no_data(sheet: Sheet, columns: Columns) -> str:
     """SQL that is true for a row without a time, and for one that starts like a total or like the header."""
     time = columns.roles.get("time")
     words = ", ".join(map(literal, [*_TOTALS, *filter(None, [sheet.names[0].lower()])]))
-    tests = {0: f"lower(trim(c0, ' :')) IN ({words})"}
+    tests = {} if 0 in sheet.numeric else {0: f"lower(trim(c0, ' :')) IN ({words})"}
     if time is not None:
         tests[time] = f"NOT regexp_matches(coalesce(c{time}, ''), '{_LIKE_A_TIME}')"
     # Most cells start with a digit, which is quicker to see.
-    return " OR ".join(f"CASE WHEN c{i} BETWEEN '0' AND ':' THEN false ELSE {test} END" for i, test in tests.items())
+    cases = (f"CASE WHEN c{i} BETWEEN '0' AND ':' THEN false ELSE {test} END" for i, test in tests.items())
+    return " OR ".join(cases) or "false"
 
 
 def split_sections(database: Database, sheet: DelimitedSheet, columns: Columns, options: TableOptions) -> list[Sheet]:

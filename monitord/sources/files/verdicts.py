@@ -19,7 +19,7 @@ def is_verdicts(path: Path) -> bool:
 
 
 def label_by_verdicts(database: Database, paths: list[Path]) -> str:
-    """A query of the view `written` with new labels: those of the last span that covers a row, and otherwise 0."""
+    """A table of the view `written` with new labels: those of the last span that covers a row, and otherwise 0."""
     database.run("CREATE TABLE verdicts (host VARCHAR, first DOUBLE, last DOUBLE, label DOUBLE)")
     for path in paths:
         reader = "read_csv(?, auto_detect = false, header = true, columns = ?, hive_partitioning = false)"
@@ -28,10 +28,11 @@ def label_by_verdicts(database: Database, paths: list[Path]) -> str:
             database.run(f"INSERT INTO verdicts FROM {reader}", [str(database.link(path)), columns])
         except duckdb.Error as error:
             raise UserError(f"{path}: {database.reason(error)}") from error
-    return """
-        SELECT written.* REPLACE (CASE WHEN covered.position IS NULL THEN 0 ELSE covered.label END AS label)
+    database.run("""
+        CREATE TABLE labelled AS SELECT written.* REPLACE (CASE WHEN covered.position IS NULL THEN 0 ELSE covered.label END AS label)
         FROM written LEFT JOIN (
             SELECT position, arg_max_null(verdicts.label, verdicts.rowid) AS label
             FROM written JOIN verdicts ON name = host AND time BETWEEN first AND last GROUP BY position
-        ) AS covered USING (position)
-    """
+        ) AS covered USING (position) ORDER BY position
+    """)
+    return "labelled"

@@ -119,6 +119,14 @@ def test_what_is_wrong_or_ambiguous_is_named(read, content, message):
         read(content)
 
 
+def test_a_quote_far_down_is_still_a_quote(read):
+    start = "time,host,x\n" + "".join(f"{1_700_000_000 + 60 * minute},a,1\n" for minute in range(200))
+    assert read(start + '1700012000,"a",2\n1700012060,a,"3"\n').values[-2:].tolist() == [[2], [3]]
+    assert read(start + '1700012000,"a",2\n').hosts == ["a"]
+    with pytest.raises(UserError, match="row 202"):
+        read(start + '1700012000,"a,2\n1700012060,a,3\n')
+
+
 def test_flags_settle_what_is_ambiguous(read):
     content = "when;box;a;id\n01/02/2024 10:00;x;1,234;7\n"
     columns = {"time": "when", "host": "Box"}
