@@ -24,8 +24,8 @@ async def read_chunks(source: Source, config: Config, start: float, end: float) 
     """Chunks with their step. Each is fetched while the one before it is being learnt."""
     interval = config.interval
     step = max(round(config.prometheus.history_step / interval), 1) * interval
-    seam = max(start, (end - FINE_INTERVALS * interval) // step * step)
-    grids = Grid.between(start, seam, step), Grid.between(seam, end, interval)
+    fine_from = max(start, (end - FINE_INTERVALS * interval) // step * step)
+    grids = Grid.between(start, fine_from, step), Grid.between(fine_from, end, interval)
     chunks = ((chunk, grid.step) for grid in grids for chunk in source.history(grid))
     ahead = asyncio.ensure_future(asyncio.to_thread(next, chunks, None))
     try:

@@ -1,6 +1,6 @@
 """The hosts that come from a query API, and when their absence may count. Used only on the engine's thread.
 
-An agent's silence speaks for itself; a queried host's does not. It may fall silent only when Prometheus has answered
+A queried host may seem silent just because Prometheus is down, so it falls silent only when Prometheus has answered
 without it. A host that is known from history alone never does: it is soon heard live, or quietly forgotten.
 """
 
@@ -40,12 +40,12 @@ class PolledHosts:
         self._scope = scope_of(config)
         self._matched: set[str] = set()
         self._unmatched = 0
-        self._groups: dict[str, str] = {}  # what the queries last said
+        self._groups: dict[str, str] = {}  # by the latest query
         self._heard: dict[str, float] = {}  # the hosts that live queries have given, and when last
         self._due: dict[str, float] = {}  # when an answer without the host starts to count against it
         self._answered_at = -math.inf
         self._waiting: set[str] = set()
-        self._waiting_since = math.inf  # a sign of life after this time is not history
+        self._waiting_since = math.inf  # a sample after this time is live
         self._reported = True
         self._began_waiting = math.inf
         self._excused_until = math.nan
@@ -64,11 +64,11 @@ class PolledHosts:
     def note_history(self, engine: Engine, chunk: Chunk, until: float, now: float) -> Samples:
         """Returns the samples in their hosts' groups. `until` is where the history that this chunk is part of ends."""
         samples = chunk.samples
-        if unproven := {name for name in _reporting(samples) if name not in self._heard} - self._matched:
-            self._waiting |= unproven
+        if history_only := {name for name in _reporting(samples) if name not in self._heard} - self._matched:
+            self._waiting |= history_only
             self._waiting_since, self._began_waiting, self._reported = until, now, False
         self._drop_gone(engine, samples.times.min(initial=chunk.end))
-        return self._regrouped(engine, samples, first_word_counts=False)
+        return self._regrouped(engine, samples, move_at_first_sight=False)
 
     def hide_past_scores(self, engine: Engine) -> None:
         """A score from the history says nothing about the present, so these hosts show as learning."""
@@ -87,13 +87,13 @@ class PolledHosts:
             self._answered_at = now
         samples = chunk.samples
         for name in _reporting(samples):
-            pace = min(now - self._heard.get(name, now - MINUTE), _SLOWEST_SCRAPE)
-            self._heard[name], self._due[name] = now, now + _SCRAPES_OVERDUE * pace
+            gap = min(now - self._heard.get(name, now - MINUTE), _SLOWEST_SCRAPE)
+            self._heard[name], self._due[name] = now, now + _SCRAPES_OVERDUE * gap
         if moved := chunk.foreign & self._groups.keys():
             self._forget(engine, moved, now)
-        return self._regrouped(engine, samples, first_word_counts=True)
+        return self._regrouped(engine, samples, move_at_first_sight=True)
 
-    def _doubt_all(self, engine: Engine, now: float) -> None:
+    def _await_all(self, engine: Engine, now: float) -> None:
         """The queries now cover other hosts. Those that they no longer give have not died."""
         for slot in _slots(engine, self._heard).tolist():
             if engine.hosts.status[slot] != Status.SILENT:
@@ -102,11 +102,11 @@ class PolledHosts:
         self._waiting_since, self._began_waiting = now + engine.config.interval, now
 
     def review(self, engine: Engine, now: float) -> None:
-        """After each live interval: settles the waiting hosts, and excuses those whose absence proves nothing."""
+        """After each live interval: confirms or forgets waiting hosts, and defers silence that is not yet certain."""
         settings, hosts = engine.config.prometheus, engine.hosts
         if (scope := scope_of(engine.config)) != self._scope:
             self._scope = scope
-            self._doubt_all(engine, now)
+            self._await_all(engine, now)
         polled = bool(settings.url and settings.live)
         for name in [name for name in {*self._groups, *self._waiting, *self._matched} if name not in hosts.slots]:
             self._drop(name)
@@ -119,8 +119,8 @@ class PolledHosts:
         elif not self._reported and (not self._waiting or waited >= min(2 * MINUTE, 12 * engine.config.interval)):
             self._report(engine, "have not reported yet")
 
-        spared = [name for name in self._heard if self._due.get(name, 0) >= self._answered_at] if polled else []
-        slots = _slots(engine, [*spared, *self._waiting])
+        excused = [name for name in self._heard if self._due.get(name, 0) >= self._answered_at] if polled else []
+        slots = _slots(engine, [*excused, *self._waiting])
         # Only our own excuse is withdrawn or renewed: an agent's reboot may have earned the host a longer one.
         ours = np.flatnonzero(hosts.excused_until == self._excused_until)
         engine.excuse([hosts.names[slot] for slot in np.setdiff1d(ours, slots).tolist()], -math.inf)
@@ -136,14 +136,14 @@ class PolledHosts:
         self._scope, self._groups = state["scope"], dict.fromkeys(self._heard, "")
         self._waiting_since = self._began_waiting = now
 
-    def _regrouped(self, engine: Engine, samples: Samples, first_word_counts: bool) -> Samples:
-        """A known host moves only when the queries change their word, or it would swing between two sources' groups."""
+    def _regrouped(self, engine: Engine, samples: Samples, move_at_first_sight: bool) -> Samples:
+        """A known host moves only when its group label changes, or it would swing between two sources' groups."""
         groups = list(samples.groups)
         for index in np.unique(samples.host_index).tolist():
             name, group = samples.hosts[index], groups[index]
-            said = self._groups.get(name) or (None if first_word_counts else group)
+            previous = self._groups.get(name) or (None if move_at_first_sight else group)
             self._groups[name] = group
-            if said == group and name in engine.hosts.slots:
+            if previous == group and name in engine.hosts.slots:
                 groups[index] = engine.hosts.groups[engine.hosts.slots[name]]
         return replace(samples, groups=groups)
 
@@ -174,15 +174,15 @@ class PolledHosts:
         for table in (self._groups, self._heard, self._due):
             table.pop(name, None)
 
-    def _report(self, engine: Engine, fate: str) -> None:
+    def _report(self, engine: Engine, outcome: str) -> None:
         self._reported = True
         matched, waiting, _ = self.matches
         message = f"{matched} of {matched + waiting} hosts known from Prometheus matched a live host"
         if waiting:
-            message += f"; {waiting} {fate}, such as {min(self._waiting)}"
-        if waiting and (strangers := engine.hosts.slots.keys() - self._groups.keys()):
+            message += f"; {waiting} {outcome}, such as {min(self._waiting)}"
+        if waiting and (without_history := engine.hosts.slots.keys() - self._groups.keys()):
             message += (
-                f"; {len(strangers)} live hosts have no history, such as {min(strangers)}"
+                f"; {len(without_history)} live hosts have no history, such as {min(without_history)}"
                 " (if only the names differ, see prometheus.host_label and hosts.strip_domains)"
             )
         if matched or waiting:

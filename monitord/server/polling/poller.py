@@ -30,7 +30,7 @@ from monitord.units import count_of
 
 log = logging.getLogger(__name__)
 
-_PATIENCE = 2 * MINUTE  # how long agents' samples wait for a first warm start that cannot reach Prometheus
+_LONGEST_WAIT = 2 * MINUTE  # how long agents' samples wait for a first warm start that cannot reach Prometheus
 _LONGEST_PAUSE = 30.0
 _LONGEST_SKIP = 2 * MINUTE  # a slow answer may skip this much without its being read again
 _LIMITS = "server.limits"  # stands for a feature's name in the problem that hosts or series are left out
@@ -181,8 +181,8 @@ class Poller(Extension):
                     continue
                 self._fail(str(error))
                 failing_since = min(failing_since, self.daemon.now())
-                out_of_patience = self._warmed or self.daemon.now() - failing_since >= _PATIENCE
-                if out_of_patience and await self.daemon.call(self._hosts.has_agents):
+                waited_enough = self._warmed or self.daemon.now() - failing_since >= _LONGEST_WAIT
+                if waited_enough and await self.daemon.call(self._hosts.has_agents):
                     log.warning("scoring the agents' samples now; the history will be learnt once it can be read")
                     self._missed.append([self._fetched_until or start, end])
                     self._fetched_until = end
@@ -210,7 +210,7 @@ class Poller(Extension):
         await self._submit(chunk, await self.daemon.call(note), live=False)
 
     async def _poll(self) -> None:
-        """Asks as each interval starts, which leaves the queries all of it."""
+        """Asks as each of the source's periods starts, which leaves the queries all of it."""
         while True:
             source, config = self._source, self.daemon.config
             if source and config.prometheus.live:
@@ -223,7 +223,8 @@ class Poller(Extension):
                     await self._submit_live(chunk, config)
             elif not self._missed:
                 self._failure = None
-            await asyncio.sleep(config.interval - self.daemon.now() % config.interval + 0.01)
+            period = source.period(config.interval) if source and not self._failure else config.interval
+            await asyncio.sleep(period - self.daemon.now() % period + 0.01)
 
     async def _submit_live(self, chunk: Chunk, config: Config) -> None:
         after_outage = self._failure is not None

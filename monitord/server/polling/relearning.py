@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 _OUTAGE_PAUSE, _LONGEST_PAUSE = 30.0, 6 * HOUR
 
 
-class Lesson(NamedTuple):
+class Task(NamedTuple):
     """What one reading of the history is for."""
 
     groups: frozenset[str]
@@ -66,11 +66,11 @@ class Relearning:
         if state:
             self._scope, self._learnt, self._surveyed = state["scope"], state["learnt"], state["surveyed"]
             self._groups, self._incomplete = frozenset(state["waiting"]), frozenset(state["incomplete"])
-        self._survey(engine, self._daemon.config)
+        self._note_existing(engine, self._daemon.config)
 
     def notice(self, engine: Engine, chunk: Chunk, config: Config) -> None:
         """Before the engine gets a live chunk, which was read under `config`."""
-        self._survey(engine, config)
+        self._note_existing(engine, config)
         self._whole_answers = 0 if chunk.partial else self._whole_answers + 1
         if not len(chunk.samples.times) or chunk.partial:
             return
@@ -87,7 +87,7 @@ class Relearning:
         if unread := self._unread(chunk, config):
             self._incomplete = self._incomplete | unread
         if chunk.partial:
-            self._tell("its answers were partial")
+            self._warn("its answers were partial")
 
     def without_redefined(self, samples: Samples, config: Config) -> Samples:
         """Until its history is learnt, a changed query would be judged by the old one's values."""
@@ -100,8 +100,8 @@ class Relearning:
         while True:
             await asyncio.sleep(self._daemon.config.interval)
             config = self._daemon.config
-            if any(lesson := await self._daemon.call(partial(self._due, config=config))):
-                await self._learn(lesson, config)
+            if any(task := await self._daemon.call(partial(self._due, config=config))):
+                await self._learn(task, config)
 
     def _definitions(self, config: Config) -> dict[str, str]:
         if (defined := self._defined)[0] is not config:
@@ -113,7 +113,7 @@ class Relearning:
             return set(self._definitions(config))
         return with_ratios(chunk.refused, config) if chunk.refused else set()
 
-    def _survey(self, engine: Engine, config: Config) -> None:
+    def _note_existing(self, engine: Engine, config: Config) -> None:
         if not self._surveyed and (current := self._definitions(config)):
             self._learnt = {name: current[name] for name in _features_of(engine) & current.keys()} | self._learnt
             self._surveyed = True
@@ -121,8 +121,8 @@ class Relearning:
     def _redefined(self, current: dict[str, str]) -> set[str]:
         return {name for name, definition in current.items() if self._learnt.get(name, definition) != definition}
 
-    def _due(self, engine: Engine, config: Config) -> Lesson:
-        self._survey(engine, config)
+    def _due(self, engine: Engine, config: Config) -> Task:
+        self._note_existing(engine, config)
         settings, current, now = config.prometheus, self._definitions(config), self._daemon.now()
         self._learnt = {name: text if name in current else "" for name, text in self._learnt.items()}
         if not (settings.url and settings.history):
@@ -138,47 +138,47 @@ class Relearning:
         if not again:
             self.problem, self._failures = None, 0
         ready = now >= self._retry_at and (self._whole_answers >= 2 or not settings.live)
-        return Lesson(self._groups, new, again - new if ready else frozenset())
+        return Task(self._groups, new, again - new if ready else frozenset())
 
-    async def _learn(self, lesson: Lesson, config: Config) -> None:
-        what = [f"the group {name}" for name in sorted(lesson.groups)] + sorted(lesson.new | lesson.again)
+    async def _learn(self, task: Task, config: Config) -> None:
+        what = [f"the group {name}" for name in sorted(task.groups)] + sorted(task.new | task.again)
         log.info("learning the history of %s%s", ", ".join(what[:3]), f" and {len(what) - 3} more" * (len(what) > 3))
-        apart, unread, interval = Engine(config), set[str](), config.interval
+        second, unread, interval = Engine(config), set[str](), config.interval
         start = self._daemon.now() - config.prometheus.history
 
         def learn(chunk: Chunk, step: float, hosts: set[str]) -> None:
-            use_step(apart, config, step)
-            apart.add(only_hosts(chunk.samples, hosts))
-            deque(apart.advance(chunk.end, alerting=False), maxlen=0)
+            use_step(second, config, step)
+            second.add(only_hosts(chunk.samples, hosts))
+            deque(second.advance(chunk.end, alerting=False), maxlen=0)
 
-        # A long reading leaves a gap of its own. After a reload, the next lesson starts afresh.
+        # A long reading leaves a gap of its own. After a reload, the next task starts afresh.
         while config is self._daemon.config:
             begin, end = start, self._daemon.now() // interval * interval
-            hosts = await self._daemon.call(partial(_hosts_for, lesson=lesson))
+            hosts = await self._daemon.call(partial(_hosts_for, task=task))
             try:
                 async with aclosing(read_chunks(Source(config), config, begin, end)) as chunks:
                     async for chunk, step in chunks:
                         unread.update(self._unread(chunk, config))
-                        if not (lesson.groups or lesson.new or lesson.again - unread):
+                        if not (task.groups or task.new or task.again - unread):
                             self._postpone()
                             return
                         await asyncio.to_thread(learn, chunk, step, hosts)
                         start = chunk.end
             except UserError as error:
-                self._tell(str(error))
+                self._warn(str(error))
                 await asyncio.sleep(min(3 * interval, _OUTAGE_PAUSE))
                 continue
             if end - begin <= FINE_INTERVALS * interval:
-                await self._daemon.call(lambda engine: self._adopt(engine, apart, lesson, unread, config), changes=True)
+                await self._daemon.call(lambda engine: self._adopt(engine, second, task, unread, config), changes=True)
                 return
 
-    def _adopt(self, engine: Engine, apart: Engine, lesson: Lesson, unread: set[str], config: Config) -> None:
-        groups = lesson.groups & engine.groups.keys() & apart.groups.keys()
-        features = lesson.new | (lesson.again - unread)
-        self._learnt = self._learnt | {name: self._definitions(config)[name] for name in lesson.new}
-        engine.adopt(apart, groups, features)
-        lacking = unread if lesson.groups else unread & (lesson.new | lesson.again)
-        self._groups, self._incomplete = self._groups - lesson.groups, (self._incomplete - features) | lacking
+    def _adopt(self, engine: Engine, second: Engine, task: Task, unread: set[str], config: Config) -> None:
+        groups = task.groups & engine.groups.keys() & second.groups.keys()
+        features = task.new | (task.again - unread)
+        self._learnt = self._learnt | {name: self._definitions(config)[name] for name in task.new}
+        engine.adopt(second, groups, features)
+        lacking = unread if task.groups else unread & (task.new | task.again)
+        self._groups, self._incomplete = self._groups - task.groups, (self._incomplete - features) | lacking
         for name in groups:
             log.info("the group %s has learnt its history", name)
         if features:
@@ -188,11 +188,11 @@ class Relearning:
 
     def _postpone(self) -> None:
         """The pauses grow, since each try may read much of the history."""
-        self._tell("its answers were partial, or it refused a query")
+        self._warn("its answers were partial, or it refused a query")
         self._failures = min(self._failures + 1, 30)
         self._retry_at = self._daemon.now() + min(self._daemon.config.interval * 2**self._failures, _LONGEST_PAUSE)
 
-    def _tell(self, cause: str) -> None:
+    def _warn(self, cause: str) -> None:
         problem = f"some history could not be read from Prometheus, and will be read again: {cause}"
         if problem != self.problem:
             log.warning("%s", problem)
@@ -203,6 +203,6 @@ def _features_of(engine: Engine) -> set[str]:
     return {split_series(name)[0] for name in engine.series.names}
 
 
-def _hosts_for(engine: Engine, lesson: Lesson) -> set[str]:
-    hosts, everyone = engine.hosts, bool(lesson.new or lesson.again)
-    return {name for name, slot in hosts.slots.items() if everyone or hosts.groups[slot] in lesson.groups}
+def _hosts_for(engine: Engine, task: Task) -> set[str]:
+    hosts, everyone = engine.hosts, bool(task.new or task.again)
+    return {name for name, slot in hosts.slots.items() if everyone or hosts.groups[slot] in task.groups}

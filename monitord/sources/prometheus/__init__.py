@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from monitord.config.root import Config
@@ -35,13 +36,19 @@ def _step_for(config: Config, seconds: float) -> float:
     return next((step for step in steps if seconds / step <= _ENOUGH_STEPS), coarsest)
 
 
-def read_history(config: Config, start: float, end: float, step: float) -> Iterator[Samples]:
-    """Chunks in order of time, at the multiples of `step` from `start` to before `end`."""
+def read_history(config: Config, start: float, end: float, step: float) -> Generator[Samples]:
+    """Chunks in order of time, at the multiples of `step` from `start` to before `end`.
+
+    Each is fetched while the caller works on the one before it.
+    """
     source, found = Source(config, config.prometheus.incident_query), False
     left_out: dict[str, str] = {}
     partial, begin = 0.0, start
-    with closing(source.client):
-        for chunk in source.history(Grid.between(start, end, step)):
+    chunks = source.history(Grid.between(start, end, step))
+    with ThreadPoolExecutor(1) as pool, closing(source.client):
+        ahead = pool.submit(next, chunks, None)
+        while chunk := ahead.result():
+            ahead = pool.submit(next, chunks, None)
             if chunk.problems:
                 raise UserError("\n".join(dict.fromkeys(chunk.problems.values())))
             if chunk.partial and not config.prometheus.allow_partial:

@@ -32,23 +32,25 @@ class Definition(NamedTuple):
 
 
 class Topic(NamedTuple):
-    """What one request asks for."""
+    """Features that are worked out together, and fail together."""
 
     definitions: list[Definition]
     label: str = "device"  # names a device
-    # From one host's series, and then its series of each clue, the devices that count. Without it all do.
+    # The devices that count, from one host's series and then its series of each of `descriptions`. By default all.
     choose: Callable[..., Collection[str]] | None = None
-    clues: tuple[str, ...] = ()
+    descriptions: tuple[str, ...] = ()  # of the devices
+    facts: tuple[str, ...] = ()  # the expressions that change only with the hardware
 
     @property
     def parts(self) -> list[str]:
+        """Every expression, once."""
         used = (part for one in self.definitions for part in (one.expression, *one.over))
-        return [*dict.fromkeys(used), *self.clues]
+        return [*dict.fromkeys(used), *self.descriptions]
 
 
 def topics(settings: PrometheusConfig) -> dict[str, Topic]:
     return {
-        "CPUs": Topic(_cpus()),
+        "CPUs": _cpus(),
         "memory": Topic(_memory()),
         "the kernel": Topic(_kernel()),
         "disks": _disks(settings.disks),
@@ -60,18 +62,24 @@ def topics(settings: PrometheusConfig) -> dict[str, Topic]:
 
 
 def _rate(*counters: str) -> str:
+    """For the kernel's own counters, which fall only at a boot, and then do start from 0."""
+    return f"({' + '.join(f'irate({counter}[{LOOKBACK}s])' for counter in counters)})"
+
+
+def _device_rate(*counters: str) -> str:
     """Negative where a counter fell, which `irate` takes for a restart from 0: a dip of a byte would be terabytes."""
     falls = " or ".join(f"idelta({counter}[{LOOKBACK}s]) < 0" for counter in counters)
-    rates = " + ".join(f"irate({counter}[{LOOKBACK}s])" for counter in counters)
     # A range ignores staleness: without `and`, a removed device would keep its last rate for the whole window.
-    return f"(({falls} or {rates}) and {counters[0]})"
+    return f"(({falls} or {_rate(*counters)}) and {counters[0]})"
 
 
 def _events(counter: str) -> str:
     return f"rate({counter}[{EVENT_WINDOW}s])"
 
 
-def _cpus() -> list[Definition]:
+def _cpus() -> Topic:
+    """These are the server's most numerous series, so each expression reads as few modes as it can."""
+
     def time(modes: str, without: str = "cpu, mode") -> str:
         """Between the last two scrapes. Time that runs backwards counts as none."""
         return f"sum without ({without}) (idelta(node_cpu_seconds_total{{{modes}}}[{LOOKBACK}s]) >= 0)"
@@ -80,18 +88,18 @@ def _cpus() -> list[Definition]:
     busy, iowait, steal, _ = whole = tuple(
         map(time, (f"mode!~{not_busy}", 'mode="iowait"', 'mode="steal"', 'mode="idle"'))
     )
-    # An offline CPU's counters stand still. These are the server's most numerous series, so rare modes are left out.
-    moving = time('mode=~"idle|iowait|user|nice|system"', "mode")
+    moving = time('mode=~"idle|iowait|user|nice|system"', "mode")  # an offline CPU's counters stand still
     cores = f"count without (cpu) ({moving} > 0)"
-    spare, used = time(f"mode=~{not_busy}", "mode"), time(f"mode!~{not_busy}", "mode")
-    return [
+    busy_by_core = f"sum without (mode) {_rate(f'node_cpu_seconds_total{{mode!~{not_busy}}}')}"
+    definitions = [
         Definition("cpu_busy_ratio", busy, over=whole),
         Definition("cpu_iowait_ratio", iowait, over=whole),
         Definition("cpu_steal_ratio", steal, over=whole),
-        Definition("cpu_busiest_core_ratio", f"max without (cpu) (1 / (1 + {spare} / {used}))"),
+        Definition("cpu_busiest_core_ratio", f"clamp_max(max without (cpu) ({busy_by_core}), 1)"),
         Definition("load_per_core", "node_load1", over=(cores,)),
         Definition("cpu_cores", cores),
     ]
+    return Topic(definitions, facts=(cores,))
 
 
 def _memory() -> list[Definition]:
@@ -134,7 +142,7 @@ def _kernel() -> list[Definition]:
 
 def _disks(names: str) -> Topic:
     def rate(*counters: str) -> str:
-        return _rate(*(f"node_disk_{counter}_total{{device=~{quote(names)}}}" for counter in counters))
+        return _device_rate(*(f"node_disk_{counter}_total{{device=~{quote(names)}}}" for counter in counters))
 
     accesses, waited = rate("reads_completed", "writes_completed"), rate("read_time_seconds", "write_time_seconds")
     definitions = [
@@ -153,7 +161,7 @@ def _network(names: str) -> Topic:
     asked = possible if names == NETWORK_INTERFACES else named
 
     def rate(*counters: str) -> str:
-        return _rate(*(f"node_network_{counter}_total{asked}" for counter in counters))
+        return _device_rate(*(f"node_network_{counter}_total{asked}" for counter in counters))
 
     errors = rate("receive_errs", "transmit_errs")
     definitions = [
@@ -172,7 +180,8 @@ def _network(names: str) -> Topic:
         f" and node_network_iface_id{asked} == node_network_iface_link{asked}"
     )
     enslaved = f"node_network_flags{asked} % 4096 >= 2048"  # IFF_SLAVE
-    return Topic(definitions, choose=_cards, clues=(hardware, enslaved, f"node_network_info{asked}"))
+    descriptions = hardware, enslaved, f"node_network_info{asked}"
+    return Topic(definitions, choose=_cards, descriptions=descriptions, facts=descriptions)
 
 
 def _cards(

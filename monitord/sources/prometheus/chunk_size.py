@@ -11,8 +11,9 @@ class ChunkSize:
     (None, None, 25, None, 50)
     """
 
-    def __init__(self, most: int) -> None:
-        self.steps = self._most = max(most, 1)
+    def __init__(self, most: int, first: int | None = None) -> None:
+        self._most = max(most, 1)
+        self.steps = min(first or self._most, self._most)
         self.failures = 0  # in a row
         self._successes, self._needed, self._just_grown = 0, 1, False
 

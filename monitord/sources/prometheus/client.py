@@ -46,7 +46,7 @@ class BadQuery(UserError):
     """The server refuses this one query."""
 
 
-class _Passing(Exception):
+class _Transient(Exception):
     """A failure that is worth another attempt."""
 
 
@@ -72,7 +72,7 @@ class Client:
         self._warned: set[str] = set()
         self._refused: set[str] = set()  # expressions, by their latest answer
         self._partial_until = 0.0
-        self._not_before, self._turned_away = 0.0, ""
+        self._not_before, self._pause_message = 0.0, ""
         self._with_secrets(settings.credentials)  # an unreadable secret is found at once
 
     def query(self, expression: str, grid: Grid, live: bool = False) -> Matrix:
@@ -85,7 +85,9 @@ class Client:
         if grid.steps > 1:
             path = "/query_range"
             times = {"start": f"{grid.start:.3f}", "end": f"{grid.last:.3f}", "step": f"{grid.step:.3f}"}
-        answer = self._insist(expression, path, urlencode({"query": expression, **times}), grid.steps > 1, live)
+        answer = self._ask_with_retries(
+            expression, path, urlencode({"query": expression, **times}), grid.steps > 1, live
+        )
         for warning in answer.warnings or ():
             if warning not in self._warned and len(self._warned) < 100:
                 self._warned.add(warning)
@@ -109,14 +111,14 @@ class Client:
         """Waits longer for each failure in a row."""
         self._closed.wait(min(self.first_pause * 2 ** (failures - 1) * random.uniform(1, 1.5), _LONGEST_PAUSE))
 
-    def _insist(self, expression: str, path: str, form: str, divisible: bool, live: bool) -> Answer:
-        """Asks until the answer is whole. After one that stayed partial or refused, the next is not waited for."""
+    def _ask_with_retries(self, expression: str, path: str, form: str, divisible: bool, live: bool) -> Answer:
+        """Retries a failure or a partial answer, unless retrying did not help the last time."""
         for attempt in count(1):
             last = attempt >= (_LIVE_ATTEMPTS if live else _ATTEMPTS) or self._closed.is_set()
             self._respect_retry_after()
             try:
                 answer = self._ask(path, form, divisible)
-            except _Passing as failure:
+            except _Transient as failure:
                 if last:
                     raise Unreachable(f"cannot query {self.url}: {failure}") from None
             except _Unevaluated as refusal:
@@ -137,7 +139,7 @@ class Client:
         """It holds for all of this client's queries."""
         if (left := self._not_before - time.monotonic()) > 0:
             if not self._patient and left > _BRIEF_PAUSE:
-                raise Unreachable(self._turned_away)
+                raise Unreachable(self._pause_message)
             self._closed.wait(left)
 
     def _ask(self, path: str, form: str, divisible: bool) -> Answer:
@@ -148,9 +150,9 @@ class Client:
             raise Unreachable(f"the certificate of {self.url} is not trusted: {error.verify_message}; {hint}") from None
         except SlowAnswer:
             cause = f"no answer within {format_duration(self._settings.timeout)} (prometheus.timeout)"
-            raise TooMuch(cause, slow=True) if divisible else _Passing(cause) from None
+            raise TooMuch(cause, slow=True) if divisible else _Transient(cause) from None
         except OSError as error:
-            raise _Passing(self._quotable(error.strerror or str(error) or "no answer")) from None
+            raise _Transient(self._quotable(error.strerror or str(error) or "no answer")) from None
         status, body = response.status, response.body
         if 300 <= status < 400:
             target = self._quotable(re.sub(r"(?<=//)[^/]*@|[?#].*", "", response.headers.get("Location", "")))
@@ -169,18 +171,18 @@ class Client:
             return answer
         cause = self._quotable(answer.error or body[:1000].decode(errors="replace"))
         if status >= 400 and (seconds := min(response.retry_after, _LONGEST_RETRY_AFTER)):
-            self._turned_away = f"{self.url} asks for a pause of {format_duration(round(seconds))} (HTTP {status})"
+            self._pause_message = f"{self.url} asks for a pause of {format_duration(round(seconds))} (HTTP {status})"
             if self._patient and seconds > _BRIEF_PAUSE and time.monotonic() >= self._not_before:
-                log.warning("%s", self._turned_away)
+                log.warning("%s", self._pause_message)
             self._not_before = max(self._not_before, time.monotonic() + seconds)
-            raise _Passing(f"HTTP {status}: {cause}")
+            raise _Transient(f"HTTP {status}: {cause}")
         slow = status == 504 or (status in (422, 500, 503) and bool(_TOO_SLOW.search(cause)))
         if divisible and (slow or (status in (400, 422, 500, 503) and _OVER_A_LIMIT.search(cause))):
             raise TooMuch(cause, slow)
         # A store's limit comes as an RPC error too, but is one query's fault and must not stop the others.
         store_down = status == 422 and _STORE_DOWN.search(cause) and not _OVER_A_LIMIT.search(cause)
         if store_down or status in (408, 429) or status >= 500:
-            raise _Passing(f"HTTP {status}: {cause}")
+            raise _Transient(f"HTTP {status}: {cause}")
         if answer.status == "error" and status == 422:
             raise _Unevaluated(cause)
         if answer.status == "error" and status != 404:

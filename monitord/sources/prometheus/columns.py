@@ -10,7 +10,7 @@ from monitord.series_names import series_name
 from monitord.sources.prometheus.answers import Floats, Grid, Labels, Matrix
 from monitord.sources.prometheus.built_in import LOOKBACK, Topic
 from monitord.sources.prometheus.hosts import Ints, shared_rows
-from monitord.sources.prometheus.queries import PART
+from monitord.sources.prometheus.requests import PART
 from monitord.wire import MAX_FEATURE_NAME
 
 MOST_SERIES_NAMES = 1000  # of one query, over all hosts; each is a column in a table of samples
@@ -27,7 +27,7 @@ class Column(NamedTuple):
 
 
 def built_in_columns(topic: Topic, answer: Matrix, rows: Ints) -> dict[str, Column]:
-    """From the answer to one topic's request. `rows` has each series' host, or -1."""
+    """From one topic's answer. `rows` has each series' host, or -1."""
     parts, hosts = topic.parts, int(rows.max(initial=-1)) + 1
     members: defaultdict[tuple[str, str], list[int]] = defaultdict(list)  # by expression and device
     for index in _counted(topic, answer.labels, rows):
@@ -58,44 +58,44 @@ def built_in_columns(topic: Topic, answer: Matrix, rows: Ints) -> dict[str, Colu
 
 
 def own_columns(
-    feature: str, answer: Matrix, rows: Ints, grid: Grid, apart: set[str]
+    feature: str, answer: Matrix, rows: Ints, grid: Grid, naming: set[str]
 ) -> tuple[dict[str, Column], str | None]:
     """From a user's query; and what is wrong, if some series are left out.
 
-    `apart` holds the labels that name its series, and gains those in which two of one host differ. Series that follow
+    `naming` holds the labels that name its series, and gains those in which two of one host differ. Series that follow
     each other, as after relabelling, are one.
     """
     ours = {index: answer.labels[index] for index in np.flatnonzero(rows >= 0).tolist()}
     while True:
         by_name = _by_name(
-            {i: series_name(feature, {key: one.get(key, "") for key in apart}) for i, one in ours.items()}
+            {i: series_name(feature, {key: one.get(key, "") for key in naming}) for i, one in ours.items()}
         )
         differing: set[str] = set()
         for some in map(np.array, by_name.values()):
-            for _, rivals in shared_rows(rows[some]):
-                differing |= _differing_labels(answer, some[rivals], grid)
-        if differing <= apart:
+            for _, same_host in shared_rows(rows[some]):
+                differing |= _differing_labels(answer, some[same_host], grid)
+        if differing <= naming:
             break
-        apart |= differing
+        naming |= differing
     usable = {name: some for name, some in by_name.items() if _is_usable(name)}
     if len(by_name) > MOST_SERIES_NAMES:
         usable = {}
     problem = None
     if len(usable) < len(by_name):
         problem = (
-            f"the labels {', '.join(sorted(apart))} make over {MOST_SERIES_NAMES} names, or one of over "
-            f"{MAX_FEATURE_NAME} printable characters; keep fewer, as in sum without ({max(apart, default='')}) (...)"
+            f"the labels {', '.join(sorted(naming))} make over {MOST_SERIES_NAMES} names, or one of over "
+            f"{MAX_FEATURE_NAME} printable characters; keep fewer, as in sum without ({max(naming, default='')}) (...)"
         )
     return {name: _combined(rows[some], answer.values[some], _only) for name, some in usable.items()}, problem
 
 
-def _differing_labels(answer: Matrix, rivals: Ints, grid: Grid) -> set[str]:
+def _differing_labels(answer: Matrix, same_host: Ints, grid: Grid) -> set[str]:
     """Of series that run side by side for longer than a replaced one lingers."""
-    present = ~np.isnan(answer.values[rivals])
+    present = ~np.isnan(answer.values[same_host])
     together = np.flatnonzero(present.sum(axis=0) > 1)
     if len(together) < grid.steps and (len(together) - 1) * grid.step <= LOOKBACK:
         return set()
-    first, *others = (answer.labels[index] for index in rivals[present[:, together[len(together) // 2]]])
+    first, *others = (answer.labels[index] for index in same_host[present[:, together[len(together) // 2]]])
     return {label for other in others for label, _ in first.items() ^ other.items()}
 
 
@@ -104,12 +104,12 @@ def _counted(topic: Topic, labels: Sequence[Labels], rows: Ints) -> Iterator[int
     if not topic.choose:
         yield from np.flatnonzero(rows >= 0).tolist()
         return
-    first_clue = len(topic.parts) - len(topic.clues)
-    # For each host its measurements, and then its series of each clue.
-    hosts: defaultdict[int, list[list[int]]] = defaultdict(lambda: [[] for _ in range(1 + len(topic.clues))])
+    measurements = len(topic.parts) - len(topic.descriptions)
+    # For each host its measurements, and then its series of each description.
+    hosts: defaultdict[int, list[list[int]]] = defaultdict(lambda: [[] for _ in range(1 + len(topic.descriptions))])
     for index, row in enumerate(rows.tolist()):
         if row >= 0:
-            hosts[row][max(int(labels[index][PART]) - first_clue + 1, 0)].append(index)
+            hosts[row][max(int(labels[index][PART]) - measurements + 1, 0)].append(index)
     for kinds in hosts.values():
         chosen = set(topic.choose(*([labels[index] for index in kind] for kind in kinds)))
         yield from (index for index in kinds[0] if labels[index].get(topic.label) in chosen)

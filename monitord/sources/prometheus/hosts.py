@@ -1,4 +1,4 @@
-"""From series and their labels to hosts: who they are, and which of their points are news.
+"""From series and their labels to hosts: who they are, and which of their points are new.
 
 Prometheus answers for any time with a series' latest value of the five minutes before. So that such repeats are never
 learnt and a dead exporter never looks alive, a host has a sample only at a step where its clock, the time of its last
@@ -52,8 +52,8 @@ class Naming:
         return identify(self._hosts, name, group, labels)
 
 
-class Roster:
-    """The hosts of one chunk that belong to this shard, each with a row. A host's first placing stands."""
+class HostRows:
+    """The hosts of one chunk that belong to this shard, each with a row. A host keeps its first group."""
 
     def __init__(self, naming: Naming) -> None:
         self.members: list[Identity] = []
@@ -78,7 +78,7 @@ class Roster:
         """Like `place`, but adds no host."""
         return np.array([self._rows.get(self._name(labels), -1) for labels in series], np.intp)
 
-    def namesakes(self, series: Iterable[Labels]) -> dict[str, Ints]:
+    def duplicates(self, series: Iterable[Labels]) -> dict[str, Ints]:
         """Each host that several series name, with those series. It adds no host."""
         found = defaultdict(list)
         for index, labels in enumerate(series):

@@ -6,10 +6,9 @@ from monitord.config.prometheus import PrometheusConfig
 from monitord.config.root import Config
 from monitord.promql import narrow, selectors, without_comments, words
 from monitord.series_names import split_series
-from monitord.sources.prometheus.built_in import Topic, topics
+from monitord.sources.prometheus.built_in import LOOKBACK, Topic, topics
 
 NODENAME = "nodename"  # the one host label that is not on node_exporter's series, but beside them
-PART = "monitord_part"  # the label that tells which of a request's expressions a series answers
 
 
 class Query(NamedTuple):
@@ -24,6 +23,12 @@ def node_clock(settings: PrometheusConfig) -> str:
         ' or max without (cpu, mode) (timestamp(node_cpu_seconds_total{cpu="0",mode="idle"}))'
     )
     return narrow(clock, settings.matchers)
+
+
+def scrape_interval(settings: PrometheusConfig) -> str:
+    """The shortest among node_exporter's jobs. A counter's last step over its rate is the time between two scrapes."""
+    counter = f'node_cpu_seconds_total{{cpu="0",mode="idle"}}[{LOOKBACK}s]'
+    return narrow(f"min(quantile by (job) (0.5, idelta({counter}) / irate({counter}) > 0))", settings.matchers)
 
 
 def node_names(settings: PrometheusConfig) -> str | None:
@@ -41,11 +46,6 @@ def built_in_topics(config: Config) -> dict[str, Topic]:
         if wanted:
             found[name] = topic._replace(definitions=wanted)
     return found
-
-
-def request_for(topic: Topic) -> str:
-    """One query for all of a topic's expressions. Not yet narrowed by the selector."""
-    return " or ".join(f'label_replace({part}, "{PART}", "{i}", "", "")' for i, part in enumerate(topic.parts))
 
 
 def own_queries(config: Config) -> dict[str, Query]:

@@ -6,8 +6,10 @@ import zlib
 import numpy as np
 
 from tests.support.machine import program
+from tests.support.waiting import eventually
 
 DAY = 86_400
+STORES = ("prometheus", "victoria_metrics")
 _ORIGIN = 1_600_000_000
 _CPU_SHARES = {"user": 0.2, "system": 0.05, "nice": 0.01, "irq": 0.01, "softirq": 0.01, "iowait": 0.02, "steal": 0.01}
 _RATES = {
@@ -76,3 +78,15 @@ def import_into(victoria_metrics, texts):
     """It takes times of this size for seconds, as OpenMetrics has them."""
     assert victoria_metrics.request("/api/v1/import/prometheus", body="".join(texts).encode()).status == 204
     victoria_metrics.request("/internal/force_flush")
+
+
+def store_with(stack, kind, texts):
+    """A running one of `STORES` that answers with these pieces of OpenMetrics text."""
+    texts = list(texts)
+    if kind == "prometheus":
+        return stack.prometheus(storage=create_blocks(stack.folder / "blocks", texts))
+    store, series = stack.victoria_metrics(), {line.rsplit(" ", 2)[0] for text in texts for line in text.splitlines()}
+    import_into(store, texts)
+    everything = 'last_over_time({__name__!=""}[30d])'
+    eventually(lambda: len(store.query(everything)) == len(series), what="the import to show")
+    return store

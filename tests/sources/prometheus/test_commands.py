@@ -8,11 +8,10 @@ import numpy as np
 import pytest
 
 from tests.sources.prometheus.estate import labels_of
-from tests.sources.prometheus.history import DAY, create_blocks, import_into, lines, node_series
+from tests.sources.prometheus.history import DAY, STORES, create_blocks, lines, node_series, store_with
 from tests.support.machine import free_port
 from tests.support.processes import run_monitord
 from tests.support.stack import write_yaml
-from tests.support.waiting import eventually
 
 NOW = time.time()
 HOSTS = [f"web-{number}" for number in range(1, 9)]
@@ -27,14 +26,9 @@ def texts():
         yield lines({f'in_trouble{{instance="{host}"}}': (start < times) & (times <= end)}, times)
 
 
-@pytest.fixture(scope="module", params=["prometheus", "victoria_metrics"])
+@pytest.fixture(scope="module", params=STORES)
 def store(request, module_stack):
-    if request.param == "prometheus":
-        return module_stack.prometheus(storage=create_blocks(module_stack.folder / "blocks", texts()))
-    store = module_stack.victoria_metrics()
-    import_into(store, texts())
-    eventually(lambda: len(store.query("last_over_time(node_load1[1h])")) == len(HOSTS), what="the import to show")
-    return store
+    return store_with(module_stack, request.param, texts())
 
 
 def test_replay_finds_the_fault_in_the_history(store, tmp_path):

@@ -8,9 +8,8 @@ import pytest
 
 from monitord.errors import UserError
 from monitord.features import BASIC_FEATURES
-from tests.sources.prometheus.history import DAY, create_blocks, import_into, lines, node_series
+from tests.sources.prometheus.history import DAY, create_blocks, lines, node_series, store_with
 from tests.sources.prometheus.reading import Table, configured
-from tests.support.waiting import eventually
 
 END = (time.time() // 3600 - 4) * 3600
 START = END - 2 * DAY
@@ -49,15 +48,12 @@ def texts():
 
 @pytest.fixture(scope="module")
 def prometheus(module_stack):
-    return module_stack.prometheus(storage=create_blocks(module_stack.folder / "blocks", texts()))
+    return store_with(module_stack, "prometheus", texts())
 
 
 @pytest.fixture(scope="module")
 def victoria_metrics(module_stack):
-    store = module_stack.victoria_metrics()
-    import_into(store, texts())
-    eventually(lambda: store.query("last_over_time(requests[1d])"), what="the import to show")
-    return store
+    return store_with(module_stack, "victoria_metrics", texts())
 
 
 @pytest.fixture(params=["prometheus", "victoria_metrics"])

@@ -7,9 +7,8 @@ import pytest
 
 from monitord.errors import UserError
 from monitord.sources.prometheus.source import NODE_EXPORTER, Source
-from tests.sources.prometheus.history import create_blocks, import_into, lines, node_series
+from tests.sources.prometheus.history import STORES, lines, node_series, store_with
 from tests.sources.prometheus.reading import Table, configured
-from tests.support.waiting import eventually
 
 END = (time.time() // 3600 - 4) * 3600
 START = END - 3600
@@ -36,14 +35,9 @@ def texts():
         yield lines({f'waiting{{case="twice",instance="{host}:80",queue="{queue}"}}': TIMES % 7}, TIMES)
 
 
-@pytest.fixture(scope="module", params=["prometheus", "victoria_metrics"])
+@pytest.fixture(scope="module", params=STORES)
 def store(request, module_stack):
-    if request.param == "prometheus":
-        return module_stack.prometheus(storage=create_blocks(module_stack.folder / "blocks", texts()))
-    store = module_stack.victoria_metrics()
-    import_into(store, texts())
-    eventually(lambda: len(store.query("last_over_time(node_load1[1d])")) == 11, what="the import to show")
-    return store
+    return store_with(module_stack, request.param, texts())
 
 
 def read(store, case, top=None, **settings):

@@ -12,9 +12,8 @@ import pytest
 from monitord.features import CATALOGUE, EVENT_WINDOW
 from monitord.series_names import split_series
 from tests.agent.host import GIB, INTERVAL, Host, grow
-from tests.sources.prometheus.history import create_blocks, import_into
+from tests.sources.prometheus.history import STORES, store_with
 from tests.sources.prometheus.reading import Table, configured
-from tests.support.waiting import eventually
 
 END = time.time() // 3600 * 3600 - 3600
 TIMES = np.arange(END - EVENT_WINDOW - 2 * INTERVAL, END + 1, INTERVAL)
@@ -155,14 +154,9 @@ def recorded(module_stack):
     return samples, [f"{series} {point}\n" for series, some in sorted(points.items()) for point in some]
 
 
-@pytest.fixture(scope="module", params=["prometheus", "victoria_metrics"])
+@pytest.fixture(scope="module", params=STORES)
 def store(request, module_stack, recorded):
-    if request.param == "prometheus":
-        return module_stack.prometheus(storage=create_blocks(module_stack.folder / "blocks", recorded[1]))
-    store = module_stack.victoria_metrics()
-    import_into(store, recorded[1])
-    eventually(lambda: store.query("last_over_time(node_load1[1d])"), what="the import to show")
-    return store
+    return store_with(module_stack, request.param, recorded[1])
 
 
 def read(store, **settings):

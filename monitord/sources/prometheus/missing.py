@@ -14,12 +14,12 @@ log = logging.getLogger(__name__)
 _HOSTS_NAMED = 10
 
 
-class Gaps:
+class MissingFeatures:
     def __init__(self, url: str | None, built_in: Mapping[str, Topic], own: Mapping[str, Query]) -> None:
         self._url, self._own = url, own
         self._basic = {one.feature for topic in built_in.values() for one in topic.definitions} & BASIC_FEATURES.keys()
         self._unanswered = self._basic | own.keys()
-        self._told: set[tuple[str, str]] = set()  # feature and host
+        self._warned: set[tuple[str, str]] = set()  # feature and host
 
     def answered(self, features: Iterable[str]) -> None:
         self._unanswered.difference_update(features)
@@ -40,8 +40,8 @@ class Gaps:
             have = columns[feature].rows.tolist()
             if without := scraped_twice.difference(have):
                 groups = {hosts[row].group for row in have}
-                names = {(feature, hosts[row].host) for row in without if hosts[row].group in groups} - self._told
-                self._told |= names
+                names = {(feature, hosts[row].host) for row in without if hosts[row].group in groups} - self._warned
+                self._warned |= names
                 if names:
                     lacking.setdefault(tuple(sorted(host for _, host in names)), []).append(feature)
         for some, features in lacking.items():
