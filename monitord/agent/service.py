@@ -24,7 +24,7 @@ from monitord.errors import UserError
 
 log = logging.getLogger(__name__)
 
-GOODBYE_SECONDS = 3.0
+SHUTDOWN_SECONDS = 3.0
 
 
 def next_sample_in(wall_clock: float, interval: float, phase: float) -> float:
@@ -129,7 +129,7 @@ class Agent:
         systemd.stopping()
         for sender in self._senders.values():
             sender.stop()
-        deadline = uptime() + GOODBYE_SECONDS
+        deadline = uptime() + SHUTDOWN_SECONDS
         for sender in self._senders.values():
             sender.join(max(deadline - uptime(), 0.0))
             if sender.waiting:

@@ -20,7 +20,7 @@ _NEGLIGIBLE: dict[Resource, float] = {
     "disk_wait": 1e-3,
 }
 _RECENT = 6  # periods
-_TOLD, _TOLD_BY_PERIOD = 20, 3  # of each resource
+_REPORTED, _REPORTED_PER_PERIOD = 20, 3  # of each resource
 
 
 class History:
@@ -52,8 +52,8 @@ class History:
             chosen: dict[Consumer, None] = {}
             for period in reversed(range(len(self.edges) - 1)):
                 rises = ((peaks[consumer] - row[period], consumer) for consumer, row in rows.items())
-                chosen |= {consumer: None for rise, consumer in heapq.nlargest(_TOLD_BY_PERIOD, rises) if rise > 0}
-            for consumer in heapq.nlargest(_TOLD, chosen, key=lambda one: peaks[one] - min(rows[one])):
+                chosen |= {consumer: None for rise, consumer in heapq.nlargest(_REPORTED_PER_PERIOD, rises) if rise > 0}
+            for consumer in heapq.nlargest(_REPORTED, chosen, key=lambda one: peaks[one] - min(rows[one])):
                 yield resource, consumer, [float(f"{value:.4g}") for value in rows[consumer]]
 
     def _shorten(self) -> None:

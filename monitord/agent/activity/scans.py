@@ -22,7 +22,7 @@ class Consumer(NamedTuple):
     process: str
 
 
-class Happening(NamedTuple):
+class Event(NamedTuple):
     kind: EventKind
     consumer: Consumer
     time: float
@@ -80,11 +80,11 @@ def _inherited(before: Scan, after: Scan) -> defaultdict[tuple[int, int], int]:
     counted: defaultdict[tuple[int, int], int] = defaultdict(int)
     ended = {pid: process for pid, process in before.processes.items() if not after.has(pid, process)}
     for process in ended.values():
-        heir = process.parent
+        ancestor = process.parent
         for _ in range(_GENERATIONS):
-            heir = ended[heir].parent if heir in ended else heir
+            ancestor = ended[ancestor].parent if ancestor in ended else ancestor
         for index, count in enumerate(process.disk or ()):
-            counted[heir, index] += count
+            counted[ancestor, index] += count
     return counted
 
 
@@ -106,7 +106,7 @@ def _add_remainders(used: Used, before: Scan, after: Scan) -> None:
             used[resource][Consumer(unit, "")] = remainder
 
 
-def unit_changes(before: Scan, after: Scan) -> Iterator[Happening]:
+def unit_changes(before: Scan, after: Scan) -> Iterator[Event]:
     """A unit's start is that of its oldest process. Scopes are left out: there is one for each login."""
     for path in after.cgroups.keys() | before.cgroups.keys():
         old, new = before.cgroups.get(path), after.cgroups.get(path)
@@ -115,12 +115,12 @@ def unit_changes(before: Scan, after: Scan) -> Iterator[Happening]:
             continue
         was, now = before.started(old) if old else None, after.started(new) if new else None
         if now is not None and now > before.time:
-            yield Happening("started" if was is None else "restarted", unit, now)
+            yield Event("started" if was is None else "restarted", unit, now)
         elif now is None and was is not None and before.time - was > _LONG_RUN:
-            yield Happening("stopped", unit, after.time)
+            yield Event("stopped", unit, after.time)
 
 
-def oom_victims(before: Scan, after: Scan, ended_units: Iterable[str]) -> Iterator[Happening]:
+def oom_victims(before: Scan, after: Scan, ended_units: Iterable[str]) -> Iterator[Event]:
     """Of the host's kills between the scans. A unit's count goes with its cgroup, so systemd names those that ended."""
     ended = [pid for pid, process in before.processes.items() if not after.has(pid, process)]
     largest_first = sorted(ended, key=lambda pid: -before.processes[pid].private)
@@ -131,6 +131,6 @@ def oom_victims(before: Scan, after: Scan, ended_units: Iterable[str]) -> Iterat
         if cgroup.oom_kills > (old.oom_kills if old and old.inode == cgroup.inode else 0):
             units.add(cgroup.name)
     for unit in sorted(units):
-        yield Happening("oom_kill", next((one for one in large if one.unit == unit), Consumer(unit, "")), after.time)
+        yield Event("oom_kill", next((one for one in large if one.unit == unit), Consumer(unit, "")), after.time)
     if large and not units:
-        yield Happening("ended_at_oom_kill", large[0], after.time)
+        yield Event("ended_at_oom_kill", large[0], after.time)

@@ -1,4 +1,4 @@
-"""When to scan. A scan costs as much as several samples, so it is rare unless the host has moved or a daemon asks."""
+"""When to scan. A scan costs as much as several samples, so it is rare unless usage changes or a daemon asks."""
 
 import logging
 import threading
@@ -10,7 +10,7 @@ from contextlib import suppress
 from monitord.agent.activity.cgroups import read_cgroups
 from monitord.agent.activity.history import History
 from monitord.agent.activity.processes import read_processes
-from monitord.agent.activity.scans import Consumer, Happening, Scan, oom_victims, unit_changes, usage
+from monitord.agent.activity.scans import Consumer, Event, Scan, oom_victims, unit_changes, usage
 from monitord.agent.clock import uptime
 from monitord.agent.collectors.background import attempt
 from monitord.agent.collectors.base import Features, numbers, read
@@ -21,11 +21,11 @@ from monitord.wire import MAX_EVENTS, MAX_NAME, Activity, Resource, UnitEvent, U
 
 log = logging.getLogger(__name__)
 
-_ROUTINE = 30  # samples between scans
-_SPARE_SCANS, _SAMPLES_A_SPARE = 6, 60  # for moves; a host that always moves runs out of them
+_SAMPLES_PER_SCAN = 30
+_EXTRA_SCANS, _SAMPLES_PER_EXTRA_SCAN = 6, 60  # a token bucket, for scans when a watched feature changes
 _WATCHED = ("cpu_busy_ratio", "memory_used_ratio", "disk_read_bytes_per_second", "disk_write_bytes_per_second")
-_LEAST_DISK_MOVE = 1e6
-_GLANCE = 2.0  # seconds, or an interval if that is less
+_LEAST_DISK_CHANGE = 1e6
+_SHORTEST_PERIOD = 2.0  # seconds, or an interval if that is less
 _LONG_PERIOD = 5  # intervals
 
 
@@ -37,10 +37,10 @@ class Watcher:
         self._thread: threading.Thread | None = None
         self._latest: Scan | None = None
         self._history = History(0)
-        self._events: deque[Happening] = deque(maxlen=MAX_EVENTS)
+        self._events: deque[Event] = deque(maxlen=MAX_EVENTS)
         self._samples: list[Features] = []  # since the last scan that `note` began
         self._levels: Features = {}  # their means before it
-        self._pause, self._spare = 1, float(_SPARE_SCANS)
+        self._pause, self._extra = 1, float(_EXTRA_SCANS)
         self._kills, self._kill_rate = 0, 0.0
         self._failing = False
 
@@ -51,12 +51,12 @@ class Watcher:
         if not self._config.suspects or (self._thread and self._thread.is_alive()):
             return
         self._samples.append(features)
-        self._spare = min(self._spare + 1 / _SAMPLES_A_SPARE, _SPARE_SCANS)
+        self._extra = min(self._extra + 1 / _SAMPLES_PER_EXTRA_SCAN, _EXTRA_SCANS)
         kill_rate, self._kill_rate = self._kill_rate, features.get("oom_kills_per_second", 0)
         if len(self._samples) >= self._pause:
-            self._pause = min(4 * self._pause, _ROUTINE)  # short at first, so that there soon is a past
-        elif self._spare >= 1 and self._has_moved(features):
-            self._spare -= 1
+            self._pause = min(4 * self._pause, _SAMPLES_PER_SCAN)  # short at first, so that there soon is a past
+        elif self._extra >= 1 and self._has_changed(features):
+            self._extra -= 1
         elif self._kill_rate <= kill_rate:
             return
         samples, self._samples = self._samples, []
@@ -78,26 +78,26 @@ class Watcher:
         """Up to date, which may take two seconds."""
         if not (self._config.suspects and self._latest):
             return None
-        glance, since = min(_GLANCE, self._interval), self._clock() - self._latest.time
-        if since > glance:
+        shortest, since = min(_SHORTEST_PERIOD, self._interval), self._clock() - self._latest.time
+        if since > shortest:
             self.scan()
         if since > _LONG_PERIOD * self._interval or len(self._history.edges) < 2:  # too long to show the present
-            time.sleep(glance)
+            time.sleep(shortest)
             self.scan()
         with self._lock:
             return None if self._failing or len(self._history.edges) < 2 else self._activity(self._latest)
 
-    def _has_moved(self, features: Features) -> bool:
+    def _has_changed(self, features: Features) -> bool:
         for name, level in self._levels.items():
             feature, value = CATALOGUE[name], features.get(name, level)
-            least = feature.min_deviation if feature.unit == "ratio" else max(_LEAST_DISK_MOVE, min(value, level) / 2)
+            least = feature.min_deviation if feature.unit == "ratio" else max(_LEAST_DISK_CHANGE, min(value, level) / 2)
             if abs(value - level) > least:
                 return True
         return False
 
     def _scan(self) -> None:
         config, before, now = self._config, self._latest, self._clock()
-        if before and now - before.time < min(_GLANCE, self._interval) / 4:
+        if before and now - before.time < min(_SHORTEST_PERIOD, self._interval) / 4:
             return  # CPU time comes in ticks, so rates over a moment are noise
         kills = numbers(read(f"{config.proc_root}/vmstat"), "oom_kill").get("oom_kill", 0)
         processes = read_processes(config.proc_root, before.processes if before else {})
@@ -118,7 +118,7 @@ class Watcher:
             return round(max(now - time, 0), 3)
 
         starts: dict[Consumer, float] = {}
-        for pid in sorted(scan.processes, key=lambda pid: scan.processes[pid].cpu):  # the busiest has the last word
+        for pid in sorted(scan.processes, key=lambda pid: scan.processes[pid].cpu):  # of several, the busiest counts
             starts[scan.consumer(pid)] = scan.processes[pid].started
         used = []
         for resource, consumer, values in self._history.grown():

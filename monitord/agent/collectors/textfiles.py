@@ -78,8 +78,8 @@ class Textfiles(Collector):
         for file_name, file in self._files.items():
             left_out: dict[str, str] = {}
             for name, value in file.features(entries[file_name], now).items():
-                if objection := _objection(name, features):
-                    left_out.setdefault(objection, name)
+                if reason := _why_refused(name, features):
+                    left_out.setdefault(reason, name)
                 elif abs(value) <= MAX_MAGNITUDE:  # NaN is how these files say "no value"
                     features[name] = value
             problems |= {f"{file_name}: {name[:80]!r} is left out: {why}" for why, name in left_out.items()}
@@ -91,7 +91,7 @@ class Textfiles(Collector):
         return features
 
 
-def _objection(name: str, taken: Features) -> str | None:
+def _why_refused(name: str, taken: Features) -> str | None:
     if name in CATALOGUE or name.lower() in RESERVED_NAMES:
         return "monitord uses that name itself"
     if name in taken:
