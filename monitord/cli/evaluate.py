@@ -5,7 +5,13 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from monitord.cli.source import add_source_arguments, load_source_config, load_table, refuse_overwrite
+from monitord.cli.source import (
+    add_source_arguments,
+    load_source_config,
+    load_table,
+    refuse_overwrite,
+    unwinding_at_sigterm,
+)
 from monitord.errors import UserError
 
 if TYPE_CHECKING:
@@ -28,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source_arguments(parser)
 
 
+@unwinding_at_sigterm()
 def run(arguments: argparse.Namespace) -> int:
     from monitord.analysis.evaluate.listings import as_text
     from monitord.analysis.evaluate.study import evaluate
@@ -40,10 +47,10 @@ def run(arguments: argparse.Namespace) -> int:
     print(to_json(study.summary()) if arguments.json else as_text(study))
     if arguments.report:
         from monitord.analysis.evaluate.report import render_page
-        from monitord.analysis.replay.output import replacing
+        from monitord.analysis.writing import open_output
 
-        with replacing(arguments.report) as path:
-            path.write_text(render_page(title_of(inputs), study, config), encoding="utf-8")
+        with open_output(arguments.report) as page:
+            page.write(render_page(title_of(inputs), study, config).encode())
     return 0
 
 

@@ -4,7 +4,7 @@ import argparse
 
 from monitord.cli import remote
 from monitord.cli.remote import Json
-from monitord.cli.terminal import standing, target_words
+from monitord.cli.terminal import describe_state, target_words
 from monitord.tables import printable, table
 from monitord.units import PEER_BASES, digits_apart, format_score, format_time, format_value
 
@@ -24,7 +24,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _render(detail: Json) -> str:
     host, event = detail["host"], detail["group_event"]
-    lines = [f"{host['host']} (group {host['group']}): {standing(host, detail['time'])}"]
+    lines = [f"{host['host']} (group {host['group']}): {describe_state(host, detail['time'])}"]
     lines += [f"  {reason}" for reason in host["reasons"]]
     lines += [f"  Suspect: {suspect['text']}" for suspect in detail.get("suspects", ())]
     lines += [f"  {note}" for note in detail.get("notes", ())]

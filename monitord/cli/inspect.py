@@ -3,7 +3,13 @@
 import argparse
 from pathlib import Path
 
-from monitord.cli.source import add_source_arguments, load_source_config, load_table, refuse_overwrite
+from monitord.cli.source import (
+    add_source_arguments,
+    load_source_config,
+    load_table,
+    refuse_overwrite,
+    unwinding_at_sigterm,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source_arguments(parser)
 
 
+@unwinding_at_sigterm()
 def run(arguments: argparse.Namespace) -> int:
     from monitord.analysis.inspect.survey import survey
     from monitord.analysis.printing import title_of, to_json
@@ -23,8 +30,8 @@ def run(arguments: argparse.Namespace) -> int:
     print(to_json(result.summary()) if arguments.json else result.text())
     if arguments.report:
         from monitord.analysis.inspect.report import render_page
-        from monitord.analysis.replay.output import replacing
+        from monitord.analysis.writing import open_output
 
-        with replacing(arguments.report) as path:
-            path.write_text(render_page(title_of(arguments.files), table, config, result), encoding="utf-8")
+        with open_output(arguments.report) as page:
+            page.write(render_page(title_of(arguments.files), table, config, result).encode())
     return 0

@@ -5,8 +5,15 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from monitord.cli.source import add_source_arguments, load_source_config, open_history, refuse_overwrite
+from monitord.cli.source import (
+    add_source_arguments,
+    load_source_config,
+    open_history,
+    refuse_overwrite,
+    unwinding_at_sigterm,
+)
 from monitord.errors import UserError
+from monitord.units import count_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,19 +24,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source_arguments(parser)
 
 
+@unwinding_at_sigterm()
 def run(arguments: argparse.Namespace) -> int:
     from tqdm import tqdm
 
-    from monitord.analysis.replay.output import ScoresFile, open_output
+    from monitord.analysis.replay.output import ScoresFile
     from monitord.analysis.replay.run import Replay
     from monitord.analysis.replay.summary import Tally, summarise
+    from monitord.analysis.writing import open_output
     from monitord.sources.maintenance.history import with_windows
 
     refuse_overwrite([arguments.output, arguments.report], [*arguments.files, arguments.config])
     config = load_source_config(arguments, arguments.model)
     with ExitStack() as stack:
         page, table = (path and stack.enter_context(open_output(path)) for path in (arguments.report, arguments.output))
-        bar = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+        bar = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
         progress = stack.enter_context(tqdm(total=1, desc="reading", bar_format=bar, leave=False, disable=None))
         history = stack.enter_context(open_history(arguments, config))
         progress.set_description_str("replaying")
@@ -50,6 +59,8 @@ def run(arguments: argparse.Namespace) -> int:
             for consume in consumers:
                 consume(rows)
             done = (tally.end - history.start) / (history.end + history.interval - history.start)
+            so_far = f"{count_of(tally.alert_count, 'alert')} on {count_of(tally.hosts, 'host')} so far"
+            progress.set_postfix_str(so_far, refresh=False)
             progress.update(max(0.0, min(done, 0.999) - progress.n))
         if not tally.rows:
             raise UserError(f"{history.title}: no values of any enabled feature")

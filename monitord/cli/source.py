@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import argparse
+import signal
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from monitord.durations import DAY, format_duration, parse_duration
+from monitord.cli.terminal import duration
+from monitord.durations import DAY, format_duration
 from monitord.errors import UserError
 from monitord.sources.files.options import TableOptions
 
@@ -28,7 +30,7 @@ class SampleStream:
     start: float
     end: float
     interval: float
-    chunks: Iterable[Samples]  # in time order, of whole intervals
+    chunks: Generator[Samples]  # in time order, of whole intervals
     spellings: dict[str, str]  # hosts as the source writes them, where that is known
 
 
@@ -38,12 +40,12 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--config", type=Path, metavar="F", help="the daemon's config file")
     parser.add_argument(
-        "--interval", type=_duration, metavar="D", help="average samples over this long (default: the data's own step)"
+        "--interval", type=duration, metavar="D", help="average samples over this long (default: the data's own step)"
     )
     add = parser.add_argument_group("history from Prometheus, in place of FILE").add_argument
     add("--prometheus", metavar="URL", help="a Prometheus-compatible query API")
-    add("--since", type=_duration, metavar="D", help="start this long ago (default: 14d)")
-    add("--until", type=_duration, metavar="D", help="end this long ago (default: now)")
+    add("--since", type=duration, metavar="D", help="start this long ago (default: 14d)")
+    add("--until", type=duration, metavar="D", help="end this long ago (default: now)")
     add = parser.add_argument_group("how to read FILE, where it does not say").add_argument
     for role in _ROLES:
         add(f"--{role}-column", metavar="NAME", help=f"the column with the {role}, or `none`")
@@ -86,12 +88,24 @@ def open_history(arguments: argparse.Namespace, config: Config) -> Iterator[Samp
     from monitord.sources.files.chunks import open_in_time_order
 
     if _wants_prometheus(arguments):
-        yield _prometheus_history(arguments, config)
+        history = _prometheus_history(arguments, config)
+        with closing(history.chunks):  # which ends the queries under way
+            yield history
         return
     with open_in_time_order(arguments.files, config, _table_options(arguments)) as table:
         interval = _interval(arguments, config, table.cadence or config.interval)
         title = title_of(arguments.files)
         yield SampleStream(title, table.start, table.end, interval, table.chunks(interval), table.spellings)
+
+
+@contextmanager
+def unwinding_at_sigterm() -> Iterator[None]:
+    """SIGTERM acts as Ctrl-C does, so that the scratch folder and an unfinished output are removed."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def refuse_overwrite(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
@@ -104,13 +118,6 @@ def refuse_overwrite(outputs: Iterable[Path | None], inputs: Iterable[Path | Non
             if output.resolve().parent == path.resolve() and output.suffix != ".html":
                 raise UserError(f"{output} would become part of the input folder {path}; write it elsewhere")
         taken.append(output)
-
-
-def _duration(text: str) -> float:
-    try:
-        return float(parse_duration(text))
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from error
 
 
 def _wants_prometheus(arguments: argparse.Namespace) -> bool:

@@ -4,10 +4,10 @@ import argparse
 
 from monitord.cli import remote
 from monitord.cli.remote import Json
-from monitord.cli.terminal import standing
+from monitord.cli.terminal import describe_state
 from monitord.durations import format_duration
 from monitord.tables import printable, table
-from monitord.units import format_score
+from monitord.units import count_of, format_score
 
 STATES = ("critical", "anomalous", "silent", "learning", "maintenance", "settling", "normal")
 
@@ -34,7 +34,7 @@ def _render(fleet: Json) -> str:
     now, counts = fleet["time"], fleet["counts"]
     states = [f"{counts[state]:,} {state}" for state in STATES[1:] if counts[state]]
     critical = f" ({counts['critical']:,} critical)" * bool(counts["critical"])
-    lines = [fleet["banner"], f"{fleet['size']:,} host{'s' * (fleet['size'] != 1)}{': ' * bool(states)}"]
+    lines = [fleet["banner"], f"{count_of(fleet['size'], 'host')}{': ' * bool(states)}"]
     lines[-1] += "".join(states[:1]) + critical + "".join(f", {words}" for words in states[1:])
     if fleet["stalled"]:
         lines.append(f"Nothing has been scored for {format_duration(now - fleet['scored_until'])}.")
@@ -53,7 +53,7 @@ def _render(fleet: Json) -> str:
             [
                 host["host"],
                 host["group"],
-                standing(host, now),
+                describe_state(host, now),
                 format_score(host["score"]),
                 "".join(host["reasons"][:1]),
             ]

@@ -8,7 +8,7 @@ from monitord.durations import format_duration, parse_duration
 from monitord.units import format_time
 
 
-def standing(host: Mapping[str, Any], now: float) -> str:
+def describe_state(host: Mapping[str, Any], now: float) -> str:
     """A host's state and how long it has been so."""
     if host["state"] == "maintenance" and host["maintenance_until"]:
         return f"maintenance until {format_time(host['maintenance_until'])}"

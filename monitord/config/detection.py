@@ -129,7 +129,7 @@ class Detection(Struct, frozen=True):
     def feature(self, name: str) -> Feature:
         """A device's series takes its feature's settings, and then any that are given for that series alone."""
         base, labels = split_series(name)
-        feature = self._overridden(CATALOGUE.get(base) or Feature(base, title=base))
+        feature = self._overridden(CATALOGUE.get(base) or Feature(base, base, modelled=not _is_timestamp(base)))
         if not labels:
             return feature
         title = name if feature.title == base else f"{feature.title} ({device_title(labels)})"
@@ -148,3 +148,8 @@ class Detection(Struct, frozen=True):
         """The enabled features that can be derived from others."""
         named = map(self.feature, itertools.chain(CATALOGUE, *self.features))
         return {feature.name: feature.ratio for feature in named if feature.ratio and feature.enabled}
+
+
+def _is_timestamp(name: str) -> bool:
+    """By Prometheus's naming conventions. The time of the last backup jumps with each backup, which is no anomaly."""
+    return name.endswith(("_timestamp_seconds", "_timestamp", "_unixtime", "_start_time_seconds"))

@@ -56,7 +56,7 @@ def contours(
     return {"data": traces, "layout": {"hovermode": "closest", "legend": {"traceorder": "normal"}, **axes}}
 
 
-def telling_pair(group: GroupBaseline, rows: Ints) -> tuple[int, int] | None:
+def leading_pair(group: GroupBaseline, rows: Ints) -> tuple[int, int] | None:
     """The two varying features that contribute most in `rows`."""
     weight = np.log1p(np.abs(group.fit(sample(rows, _MOST_POINTS)).parts)).sum(axis=0)
     varying = np.flatnonzero(group.density.deviation(np.zeros_like(group.floor)))

@@ -19,7 +19,7 @@ from monitord.features import Unit
 
 MOST_LISTED = 10
 _TRIAL_TRAIN_ROWS = 5000  # of each group
-_TRIAL_ROWS = 2000  # each of the anomalies, the strangest normal rows, and the other normal rows
+_TRIAL_ROWS = 2000  # each of the anomalies, the least likely normal rows, and the other normal rows
 _MOST_DROPPED = 64
 _RATIOS_TRIED, _RATIOS_KEPT = 6, 3
 _LEAST_GAIN = 0.005
@@ -92,7 +92,7 @@ def diagnose(split: Split, config: Config, chosen: Candidate, classic: Candidate
 class _Trials:
     """Refits with other features, and finds the best F1 anew.
 
-    Large sets are sampled. The strangest normal rows are all kept, since the false alarms come from those.
+    Large sets are sampled. The least likely normal rows are all kept, since the false alarms come from those.
     """
 
     def __init__(self, split: Split, config: Config, model: str, levels: Floats) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from monitord.analysis.density.baseline import by_group
-from monitord.analysis.density.contours import contours, distance_at, telling_pair
+from monitord.analysis.density.contours import contours, distance_at, leading_pair
 from monitord.analysis.evaluate import listings
 from monitord.analysis.evaluate.candidates import Candidate
 from monitord.analysis.evaluate.study import Study
@@ -72,7 +72,7 @@ def _pair(study: Study) -> dict[str, Any] | None:
         return None
     name, which = max(fitted, key=lambda entry: truth[entry[1]].sum())
     rows, truth, flagged = split.validation[which], truth[which], classic.validation_levels[which] < classic.threshold
-    if not (pair := telling_pair(groups[name], rows[truth | flagged])):
+    if not (pair := leading_pair(groups[name], rows[truth | flagged])):
         return None
     kinds = {"normal": ~truth & ~flagged, "false alarm": ~truth & flagged, "caught": truth & flagged}
     points = {kind: rows[mask] for kind, mask in (kinds | {"missed": truth & ~flagged}).items()}

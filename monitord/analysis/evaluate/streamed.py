@@ -8,9 +8,9 @@ from msgspec import structs
 from monitord.analysis.evaluate.candidates import Candidate, outcome_of
 from monitord.analysis.evaluate.splits import Split
 from monitord.analysis.evaluate.thresholds import sweep
+from monitord.analysis.replay.run import Replay
 from monitord.config.root import Config
 from monitord.detect.arrays import Floats, tick_of
-from monitord.detect.engine import Engine
 from monitord.durations import Duration
 from monitord.samples import Samples
 from monitord.sources.files.table import Table
@@ -56,20 +56,12 @@ def _with_adaptive(config: Config, interval: float, budget: float) -> Config:
 def _scores(table: Table, config: Config) -> Floats:
     """[N]: for each row, its host's score in its interval. The engine never sees a label."""
     assert table.times is not None
-    engine, scores = Engine(config), np.full(len(table.times), np.nan)
+    replay, scores = Replay(config, config.interval), np.full(len(table), np.nan)
     order = np.argsort(table.times, kind="stable")
     ticks = tick_of(table.times[order], config.interval)
     starts = np.unique(np.searchsorted(ticks, ticks[:: max(_CHUNK_VALUES // len(table.features), 1)]))[1:]
-    for rows, own in zip(np.split(order, starts), np.split(ticks, starts), strict=True):
-        hosts = table.host_index[rows]
-        engine.add(Samples(table.hosts, table.groups, table.features, hosts, table.times[rows], table.values[rows]))
-        slots = np.array([engine.hosts.slots.get(name, -1) for name in table.hosts])[hosts]
-        for results in engine.advance(float(own[-1] + 1) * config.interval):
-            first = int(tick_of(results.times[0], config.interval))
-            begin, end = np.searchsorted(own, (first, first + len(results.times)))
-            place = np.full(len(engine.hosts.names), -1)
-            place[results.slots] = np.arange(len(results.slots))
-            members = begin + np.flatnonzero(place[slots[begin:end]] >= 0)
-            scores[rows[members]] = results.score[own[members] - first, place[slots[members]]]
-        engine.take_events()
+    for chunk in np.split(order, starts):
+        hosts, times, values = table.host_index[chunk], table.times[chunk], table.values[chunk]
+        rows = replay.run(samples := Samples(table.hosts, table.groups, table.features, hosts, times, values))
+        scores[chunk] = np.append(rows.score, np.nan)[replay.places(samples, rows)]
     return scores

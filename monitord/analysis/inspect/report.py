@@ -7,7 +7,7 @@ from msgspec import structs
 from scipy.special import chdtri
 
 from monitord.analysis.density.baseline import GroupBaseline, by_group, formula
-from monitord.analysis.density.contours import contours, distance_at, telling_pair
+from monitord.analysis.density.contours import contours, distance_at, leading_pair
 from monitord.analysis.inspect.survey import Profile, Survey, histogram
 from monitord.analysis.report import render_report, rounded
 from monitord.config.detection import FeatureConfig
@@ -40,7 +40,7 @@ def _pair(table: Table, config: Config, survey: Survey) -> dict[str, Any] | None
     log_epsilon = (distance_at(group, 0) - limit) / 2 if settings.log_epsilon is None else settings.log_epsilon
     log_p = group.log_p(rows)
     flagged = log_p < log_epsilon
-    if not (pair := telling_pair(group, rows[np.argsort(log_p)[: max(flagged.sum(), 10)]])):
+    if not (pair := leading_pair(group, rows[np.argsort(log_p)[: max(flagged.sum(), 10)]])):
         return None
     points = {"normal": rows[~flagged], "flagged": rows[flagged]}
     figure = contours(table, group, pair, distance_at(group, log_epsilon), points)

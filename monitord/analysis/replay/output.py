@@ -1,11 +1,7 @@
-"""The scores file, and output that is either whole or absent."""
+"""The scores file."""
 
-import gzip
-import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, cast
+from collections.abc import Iterable, Mapping
+from typing import IO, TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
@@ -13,7 +9,6 @@ from numpy.typing import NDArray
 
 from monitord.detect.arrays import Floats
 from monitord.detect.views import rounded
-from monitord.errors import UserError
 from monitord.units import incident_id
 
 if TYPE_CHECKING:
@@ -21,28 +16,6 @@ if TYPE_CHECKING:
 
 HEADER = "timestamp,host,log_p,score,alert,critical,leading_feature,log_epsilon,incident\n"
 _ROW_END = b"\xff"  # never part of UTF-8
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a temporary file that becomes `path` if all goes well. An unwritable place is refused at once."""
-    if path.is_dir():
-        raise UserError(f"cannot write {path}: it is a folder")
-    direct = path.exists() and not path.is_file()  # a pipe or a device
-    target = path.resolve()
-    temporary = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-    try:
-        if direct:
-            yield path
-            return
-        temporary.touch(target.stat().st_mode & 0o777 if target.exists() else 0o666)
-        try:
-            yield temporary
-            temporary.replace(target)
-        finally:
-            temporary.unlink(missing_ok=True)
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 class ScoresFile:
@@ -89,15 +62,6 @@ def _or_empty(numbers: Floats) -> NDArray[Any]:
 
 def _verbatim(cells: Iterable[bytes]) -> NDArray[np.object_]:
     return np.fromiter(map(msgspec.Raw, cells), object)
-
-
-@contextmanager
-def open_output(path: Path) -> Iterator[IO[bytes]]:
-    """Compressed if the name ends in `.gz`."""
-    with replacing(path) as temporary:
-        packed = path.suffix.lower() == ".gz"
-        with gzip.open(temporary, "wb", 3) if packed else temporary.open("wb") as file:
-            yield cast(IO[bytes], file)
 
 
 def as_cell(text: str) -> str:

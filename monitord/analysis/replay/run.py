@@ -1,6 +1,7 @@
 """Drives the daemon's engine over past samples, and lays its results out as rows."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from typing import NamedTuple
 
 import numpy as np
@@ -57,32 +58,33 @@ class Replay:
         if not len(samples.times):
             return Rows.join([])
         engine, ticks = self.engine, tick_of(samples.times, self.interval)
-        numbers = np.array([self.hosts.setdefault(host, len(self.hosts)) for host in samples.hosts], np.intp)
-        unlabelled = (
-            samples.hosts,
-            samples.groups,
-            samples.features,
-            samples.host_index,
-            samples.times,
-            samples.values,
-        )
-        engine.add(Samples(*unlabelled))
+        for host in samples.hosts:
+            self.hosts.setdefault(host, len(self.hosts))
+        engine.add(Samples(*(getattr(samples, field.name) for field in fields(Samples))))  # without any labels
         by_slot = np.array([self.hosts.get(name, -1) for name in engine.hosts.names], np.intp)
         advance = engine.advance((int(ticks.max()) + 1) * self.interval)
         rows = Rows.join([self._flatten(results, by_slot[results.slots]) for results in advance])
 
-        keys = (tick_of(rows.times, self.interval) - ticks.min()) * len(self.hosts) + rows.host
+        keys = self._keys(rows.times, rows.host)
         if (keys[1:] < keys[:-1]).any():
-            order = np.argsort(keys, kind="stable")
-            rows, keys = rows.pick(order), keys[order]
+            rows = rows.pick(np.argsort(keys, kind="stable"))
         self._name_incidents(rows)
-        if isinstance(samples, LabelledSamples) and len(keys):
-            wanted = (ticks - ticks.min()) * len(self.hosts) + numbers[samples.host_index]
+        if isinstance(samples, LabelledSamples) and not np.isnan(samples.labels).all():
+            places = self.places(samples, rows)
             for label in (0, 1):  # an interval with any anomalous sample is anomalous
-                labelled = wanted[samples.labels == label]
-                found = np.searchsorted(keys, labelled).clip(max=len(keys) - 1)
-                rows.label[found[keys[found] == labelled]] = label
+                rows.label[places[(places >= 0) & (samples.labels == label)]] = label
         return rows
+
+    def places(self, samples: Samples, rows: Rows) -> Ints:
+        """For each sample, its host and interval among the `rows` that `run` gave; -1 if it has none."""
+        numbers = np.array([self.hosts[host] for host in samples.hosts], np.intp)
+        keys, wanted = self._keys(rows.times, rows.host), self._keys(samples.times, numbers[samples.host_index])
+        found = np.searchsorted(keys, wanted)
+        return np.where(np.append(keys, -1)[found] == wanted, found, -1)
+
+    def _keys(self, times: Floats, hosts: Ints) -> Ints:
+        """One number for an interval and a host, which sorts as rows do."""
+        return tick_of(times, self.interval) * len(self.hosts) + hosts
 
     def _flatten(self, results: Results, hosts: Ints) -> Rows:
         if self.watch:

@@ -11,7 +11,7 @@ from monitord.analysis.replay.run import Rows
 from monitord.detect.arrays import Bools, Ints
 from monitord.durations import HOUR, MINUTE, WEEK, format_duration
 from monitord.tables import printable
-from monitord.units import format_time
+from monitord.units import count_of, format_time
 
 GRACE = 30 * MINUTE  # a flag this near an incident is not false
 _LISTED, _SHARED_LISTED = 5, 20
@@ -46,7 +46,7 @@ class Tally:
 
     def __init__(self, interval: float) -> None:
         self.interval = interval
-        self.rows = self.scored = self.labelled = 0
+        self.rows = self.scored = self.labelled = self.alert_count = 0
         self.start, self.end = np.inf, -np.inf
         self._kept: list[Rows] = []
         self._onsets: list[Bools] = []  # [2, n]: whether a kept row opens an alert, and an incident
@@ -74,6 +74,7 @@ class Tally:
         theirs = involved[rows.host]
         alerts = _onsets(rows.host, rows.alert, theirs, self._was_on[0])
         incidents = _onsets(rows.host, rows.label == 1, theirs & known, self._was_on[1])
+        self.alert_count += int(np.count_nonzero(alerts))
         self._kept.append(rows.pick(kept))
         self._onsets.append(np.stack([alerts[kept], incidents[kept]]))
 
@@ -162,8 +163,8 @@ def summarise(
 ) -> Summary:
     span, host_weeks = tally.end - tally.start, tally.rows * tally.interval / WEEK
     overview = (
-        f"{tally.hosts:,} host{'s' * (tally.hosts != 1)} over {format_duration(span)} from {format_time(tally.start)}, "
-        f"every {format_duration(tally.interval)}: {tally.rows:,} row{'s' * (tally.rows != 1)}, model {model}."
+        f"{count_of(tally.hosts, 'host')} over {format_duration(span)} from {format_time(tally.start)}, "
+        f"every {format_duration(tally.interval)}: {count_of(tally.rows, 'row')}, model {model}."
     )
     remarks = []
     if tally.scored < 0.9 * tally.rows:

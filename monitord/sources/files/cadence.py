@@ -11,7 +11,7 @@ _ROUND_CADENCES = np.array([1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, *range(60, 360
 
 def early_steps(database: Database, rows: str) -> NDArray[np.float64]:
     """From each of the earliest `rows` to the next of its `host` and `series`, in seconds."""
-    # No more than a bound, which saves sorting all rows.
+    # Any so many rows give an upper bound for the earliest, which saves sorting all rows.
     latest = database.value(f"SELECT max(time) FROM (FROM ({rows}) LIMIT {_SAMPLE_ROWS})")
     early = f"FROM ({rows}) WHERE time <= '{latest or 0}'::DOUBLE ORDER BY time, host, series LIMIT {_SAMPLE_ROWS}"
     steps = f"SELECT time - lag(time) OVER (PARTITION BY host, series ORDER BY time) AS step FROM ({early})"

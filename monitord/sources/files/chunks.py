@@ -1,6 +1,6 @@
 """Files as samples in time order, a chunk at a time, so that a table need not fit in memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
@@ -40,7 +40,7 @@ class TimeOrderedTable:
             self._index()
         self.start, self.end = float(self._earliest[0]), float(self._latest[-1])
 
-    def chunks(self, interval: float) -> Iterator[LabelledSamples]:
+    def chunks(self, interval: float) -> Generator[LabelledSamples]:
         """Each holds whole intervals, later than those of the chunk before it."""
         fetcher, hosts = Fetcher(self._database, self._relation), self._relation.hosts
         slack = 1e-5  # the engine's, for times on a boundary

@@ -12,7 +12,7 @@ from monitord.sources.files.columns import name_key
 from monitord.sources.files.database import Database, literal
 from monitord.sources.files.devices import Devices, find_devices, given_devices, series_name_sql
 from monitord.sources.files.formats import is_table
-from monitord.sources.files.hosts import Hosts, name_after_files, number_hosts
+from monitord.sources.files.hosts import Hosts, name_after_files, name_after_groups, number_hosts
 from monitord.sources.files.options import TableOptions
 from monitord.sources.files.parse import ParsedSheet, parse_file
 from monitord.sources.files.sheet import MAX_COLUMNS
@@ -39,11 +39,7 @@ def combine(
     _set_time_zone(database, options.timezone)
     files, verdicts = _expand(paths)
     sheets = _with_numbers(_parse_files(database, files, options, spill_above), paths[0], options)
-    roles = _common_roles(sheets)
-    may_be_hosts = len(files) > 1 and "host" not in {*roles, *options.columns} and not options.hosts_in_columns
-    if may_be_hosts and "time" in roles:
-        sheets = name_after_files(database, sheets, files, options)
-    sheets = [_split_devices(database, sheet, options) for sheet in sheets]
+    sheets = [_split_devices(database, sheet, options) for sheet in _with_hosts(database, sheets, files, options)]
     roles = _common_roles(sheets)
     pivoted, names = "series" in roles, _FeatureNames(config)
 
@@ -140,6 +136,20 @@ def _common_roles(sheets: list[ParsedSheet]) -> frozenset[str]:
             lacking = next(sheet.path for sheet in sheets if role not in sheet.roles)
             raise UserError(f"{lacking}: no {role} column, which other files or sections have")
     return frozenset().union(*(sheet.roles for sheet in sheets))
+
+
+def _with_hosts(
+    database: Database, sheets: list[ParsedSheet], files: list[Path], options: TableOptions
+) -> list[ParsedSheet]:
+    """Where no column names the hosts, the files or the groups may."""
+    roles = _common_roles(sheets)
+    if "host" in roles or options.hosts_in_columns:
+        return sheets
+    if len(files) > 1 and "time" in roles and "host" not in options.columns:
+        sheets = name_after_files(database, sheets, files, options)
+    if "group" in roles and "host" not in sheets[0].roles:
+        sheets = name_after_groups(database, sheets, options)
+    return sheets
 
 
 def _split_devices(database: Database, sheet: ParsedSheet, options: TableOptions) -> ParsedSheet:

@@ -70,6 +70,10 @@ def open_database() -> Iterator[Database]:
             except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
                 reason = str(error).splitlines()[0]
                 raise UserError(f"{reason}; set TMPDIR to a folder with room for the table") from error
+            except RuntimeError as error:
+                if str(error) == "Query interrupted":  # what DuckDB makes of Ctrl-C
+                    raise KeyboardInterrupt from None
+                raise
 
 
 def literal(text: str) -> str:

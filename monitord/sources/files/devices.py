@@ -17,7 +17,7 @@ from monitord.sources.files.database import Database
 
 _LONGEST_PAUSE = 0.9  # seconds between the rows of a round
 _ENOUGH_ROUNDS = 10
-_UNTOLD_SHARE = 0.01  # of the rows that share a round: those that may be corrections, and not of another device
+_CORRECTIONS_SHARE = 0.01  # of the rows that share a round, how many may be corrections and not devices
 _IN_TURN_SHARE = 0.8
 _BY_SERIES = "PARTITION BY name, series ORDER BY time"
 
@@ -42,7 +42,7 @@ def find_devices(database: Database, rows: str, columns: Sequence[str], texts: C
     """)
     crowded = _count(database, ["round"])
     mostly = crowded > 1 and 2 * crowded >= _count(database, ["name", "series", "time"], f"({rounds})")
-    found = _telling_apart(database, columns, texts) if mostly or crowded >= _ENOUGH_ROUNDS else []
+    found = _distinguishing(database, columns, texts) if mostly or crowded >= _ENOUGH_ROUNDS else []
     # Rounds of one size that nothing tells apart must not pass for one series with a very short step.
     even = "SELECT avg(size) >= 0.9 * max(size) FROM (SELECT count(*) AS size FROM crowded GROUP BY round)"
     if found or (mostly and database.value(even)):
@@ -86,7 +86,7 @@ def _in_rounds(rows: str, pause: float) -> str:
     return f"SELECT * EXCLUDE step REPLACE ({start} AS time) FROM ({steps})"
 
 
-def _telling_apart(database: Database, columns: Sequence[str], texts: Collection[str]) -> list[str]:
+def _distinguishing(database: Database, columns: Sequence[str], texts: Collection[str]) -> list[str]:
     """As few of `columns` as tell apart the rows of each round in the table `crowded`, or none.
 
     Of two that do as well, the one with fewer values is kept, or else the earlier.
@@ -102,7 +102,7 @@ def _telling_apart(database: Database, columns: Sequence[str], texts: Collection
             most = 0 if database.first(fraction) else largest
         if most and 1 < (count := _count(database, [column])) <= most:
             counts[column] = count
-    chosen, enough = sorted(counts, key=counts.__getitem__), rows - _UNTOLD_SHARE * (rows - rounds)
+    chosen, enough = sorted(counts, key=counts.__getitem__), rows - _CORRECTIONS_SHARE * (rows - rounds)
     if _count(database, ["round", *chosen]) < enough:
         return []
     for column in chosen[::-1]:

@@ -28,7 +28,7 @@ class Fetched(NamedTuple):
 
 
 class Fetcher:
-    """Counts what it mends, over any number of fetches."""
+    """Counts what it merges or drops, over any number of fetches."""
 
     def __init__(self, database: Database, relation: Relation) -> None:
         self._database, self._relation = database, relation

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from monitord.config.root import Config
 from monitord.errors import UserError
+from monitord.samples import DEFAULT_GROUP
 from monitord.sources.admission import identify
 from monitord.sources.files.columns import name_key
 from monitord.sources.files.database import Database, literal
@@ -49,7 +50,20 @@ def name_after_files(
     ):
         return sheets
     options.note("the files cover the same time, so each is a host, named after it")
-    name = f"[{', '.join(map(literal, _short_names(files)))}][{_FILE} + 1]"
+    return _named(sheets, f"[{', '.join(map(literal, _short_names(files)))}][{_FILE} + 1]")
+
+
+def name_after_groups(database: Database, sheets: list[ParsedSheet], options: TableOptions) -> list[ParsedSheet]:
+    """For sheets with groups and no host. A host is in one group, so each of several groups must be a host."""
+    name = f"coalesce(nullif(trim(grp), ''), '{DEFAULT_GROUP}')"
+    names = " UNION ".join(f"SELECT DISTINCT {name} FROM ({sheet.select})" for sheet in sheets)
+    if len(database.rows(f"FROM ({names}) LIMIT 2")) < 2:
+        return sheets
+    options.note("there are groups but no hosts, so each group is one host")
+    return _named(sheets, name)
+
+
+def _named(sheets: list[ParsedSheet], name: str) -> list[ParsedSheet]:
     return [
         replace(sheet, select=f"SELECT * REPLACE ({name} AS name) FROM ({sheet.select})", roles=sheet.roles | {"host"})
         for sheet in sheets

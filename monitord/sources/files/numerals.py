@@ -25,7 +25,7 @@ MISSING = (
 )
 VALUE_WORDS = frozenset([*MISSING, "true", "false", "inf", "+inf", "-inf", "infinity"])
 MISSING_SQL = f"({', '.join(map(literal, MISSING))})"
-_ODD_SPACING = "\u00a0\u202f\t\u2212"  # no-break spaces, a tab and the typographic minus
+_TYPOGRAPHIC = "\u00a0\u202f\t\u2212"  # no-break spaces, a tab and the typographic minus
 # A comma, or a point, that cannot be a thousands separator; or the other mark where it can only be one.
 _DECIMAL = (
     r"^[-+]?((0?|\d{4,})<D>\d|\d+<D>(\d{1,2}|\d{4,})([^.,\d]|$)"
@@ -68,7 +68,7 @@ def read_numbers(
     """An SQL expression over the table `cells` for each of `columns` that holds numbers; and the other columns."""
     plain = {column: f"TRY_CAST(c{column} AS DOUBLE)" for column in columns}
     texts = [column for column in columns if column not in sheet.numeric]
-    database.run(f"""CREATE OR REPLACE MACRO tidy(cell) AS trim(translate(cell, '{_ODD_SPACING}', '   -'), ' "')""")
+    database.run(f"""CREATE OR REPLACE MACRO tidy(cell) AS trim(translate(cell, '{_TYPOGRAPHIC}', '   -'), ' "')""")
     counts = (f"bool_or({plain[column]} IS NULL AND c{column} <> '')" for column in texts)
     failures = database.first(f"SELECT {', '.join(counts)} FROM cells WHERE NOT blank") if texts else ()
     odd = [column for column, count in zip(texts, failures, strict=True) if count]

@@ -22,7 +22,7 @@ _COMPACT = f"""CASE WHEN regexp_full_match({_TEXT}, '(19|20)[0-9]{{6}}([0-9]{{4}
     THEN epoch(try_strptime(rpad({_TEXT}, 14, '0'), '%Y%m%d%H%M%S')::TIMESTAMPTZ) END"""
 _CLOCKS = (" %H:%M:%S", " %H:%M", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p", "")
 _DAY_FIRST, _MONTH_FIRST = ("%d/%m/%y", "%d/%m/%Y", "%d-%m-%Y"), ("%m/%d/%y", "%m/%d/%Y", "%m-%d-%Y")
-_UNMISTAKABLE = ("%d.%m.%y", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%y", "%d-%b-%Y", "%b %d %Y", "%B %d %Y")
+_UNAMBIGUOUS = ("%d.%m.%y", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%y", "%d-%b-%Y", "%b %d %Y", "%B %d %Y")
 _YEARLESS = (("%d-%m", "%d/%m", "%d.%m.", "%d %b", "%b %d", "%b-%d"), ("%m-%d", "%m/%d"))
 _YEAR_CODES = re.compile(r"%-?[YyGcx]")
 _TITLE_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d? [A-Za-z]{3} \d{4}")
@@ -70,7 +70,7 @@ def _spellings(database: Database, sheet: Sheet, column: int, options: TableOpti
     # A heading with a Windows time zone is that of a performance log, which has the month first in every country.
     orders = [_MONTH_FIRST] if _WINDOWS_BIAS.search(sheet.names[column]) else [_DAY_FIRST, _MONTH_FIRST]
     yearless = [each for dates in _YEARLESS for each in _from_title(database, sheet, _with_clocks(dates))]
-    return [_COMPACT, _EPOCH, _YEAR_FIRST, *map(_spelt, (_UNMISTAKABLE, *orders)), *yearless]
+    return [_COMPACT, _EPOCH, _YEAR_FIRST, *map(_spelt, (_UNAMBIGUOUS, *orders)), *yearless]
 
 
 def _from_title(database: Database, sheet: Sheet, formats: Sequence[str]) -> list[str]:

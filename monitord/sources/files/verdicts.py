@@ -29,7 +29,8 @@ def label_by_verdicts(database: Database, paths: list[Path]) -> str:
         except duckdb.Error as error:
             raise UserError(f"{path}: {database.reason(error)}") from error
     database.run("""
-        CREATE TABLE labelled AS SELECT written.* REPLACE (CASE WHEN covered.position IS NULL THEN 0 ELSE covered.label END AS label)
+        CREATE TABLE labelled AS
+        SELECT written.* REPLACE (CASE WHEN covered.position IS NULL THEN 0 ELSE covered.label END AS label)
         FROM written LEFT JOIN (
             SELECT position, arg_max_null(verdicts.label, verdicts.rowid) AS label
             FROM written JOIN verdicts ON name = host AND time BETWEEN first AND last GROUP BY position

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from monitord.analysis.evaluate.splits import split_table
+from monitord.analysis.evaluate.streamed import _scores
 from monitord.analysis.evaluate.study import evaluate
 from monitord.config.loader import load_config
 from monitord.detect.engine import Engine
@@ -101,6 +102,16 @@ def test_with_timestamps_adaptive_is_covered_and_its_yaml_gives_the_same_flags(c
     rows = pd.read_csv(path).iloc[split.test].merge(pd.read_csv(tmp_path / "scores.csv"), on=["timestamp", "host"])
     flagged = rows.label[rows.score >= 1]
     assert (flagged.sum(), (1 - flagged).sum()) == (result["test"]["true_positives"], result["test"]["false_positives"])
+
+
+def test_adaptive_gives_each_row_its_own_score_when_whole_intervals_are_missing(command, save, history, tmp_path):
+    frame = history(6, 6000)
+    path = save(frame[frame.timestamp % 3600 != 600])
+    command("replay", path, "--output", tmp_path / "scores.csv")
+    replayed = pd.read_csv(path).merge(pd.read_csv(tmp_path / "scores.csv"), on=["timestamp", "host"]).score
+    config = load_config(None, {"interval": "5m"})
+    assert replayed.notna().mean() > 0.5
+    np.testing.assert_allclose(_scores(read_table([path], config), config), replayed, rtol=0.01, atol=0.01)
 
 
 def test_a_list_of_incidents_labels_like_a_column(command, save, history, tmp_path):

@@ -2,6 +2,8 @@ import csv
 import gzip
 import json
 import re
+import signal
+import subprocess
 import time
 from itertools import groupby
 
@@ -16,7 +18,8 @@ from monitord.config.loader import load_config
 from monitord.detect.views import rounded
 from monitord.durations import DAY, HOUR, WEEK
 from monitord.server.daemon import Daemon
-from tests.support.processes import run_monitord
+from tests.support.processes import MONITORD, run_monitord
+from tests.support.waiting import eventually
 
 MODELS = ["adaptive", "gaussian", "multivariate"]
 COMPARED = ("log_p", "score", "alert", "critical")
@@ -236,6 +239,24 @@ def test_no_input_is_overwritten_and_no_output_half_written(tmp_path, capsys):
         assert message in capsys.readouterr().err
     assert (table.read_text(), scores.read_text()) == (before, "earlier")
     assert len(list(tmp_path.iterdir())) == 3
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_during_the_reading_ends_it_quietly_and_leaves_no_file(stack, tmp_path, number):
+    (table := tmp_path / "t.csv").write_text("time,a\n" + "1 Mar 2024 10:00,1 MiB\n" * 1_000_000)
+    (scratch := tmp_path / "scratch").mkdir()
+    run = stack.run(*MONITORD, "replay", table, "--output", scratch / "scores.csv", env={"TMPDIR": str(scratch)})
+    eventually(lambda: len(list(scratch.glob("monitord-*/*"))) == 2)  # the link to the table, and a sample of it
+    run.popen.send_signal(number)
+    assert (run.popen.wait(60), run.log, list(scratch.iterdir())) == (130, "", [])
+
+
+def test_scores_on_standard_output_are_added_to_the_file_that_it_appends_to(tmp_path):
+    table, scores = write(tmp_path / "t.csv", ["time", "a"], [[60, 1], [120, 2]]), tmp_path / "all.csv"
+    scores.write_text("earlier\n")
+    with scores.open("a") as file:
+        subprocess.run([*MONITORD, "replay", table, "--output", "/dev/stdout"], stdout=file, check=True)
+    assert [line.split(",")[0] for line in scores.read_text().splitlines()] == ["earlier", "timestamp", "60", "120"]
 
 
 def test_it_reads_a_pipe_and_compresses_its_output(tmp_path):

@@ -119,6 +119,12 @@ def test_what_is_wrong_or_ambiguous_is_named(read, content, message):
         read(content)
 
 
+def test_without_hosts_each_row_keeps_its_group(read):
+    table = read("group,x\nweb,1\ndb,200\nweb,2\n,3\n")
+    assert [table.groups[host] for host in table.host_index] == ["web", "db", "web", "default"]
+    assert read("group,x\nweb,1\nweb,2\n").hosts == ["host"]
+
+
 def test_a_quote_far_down_is_still_a_quote(read):
     start = "time,host,x\n" + "".join(f"{1_700_000_000 + 60 * minute},a,1\n" for minute in range(200))
     assert read(start + '1700012000,"a",2\n1700012060,a,"3"\n').values[-2:].tolist() == [[2], [3]]
