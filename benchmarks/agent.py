@@ -2,20 +2,30 @@
 
 Both run at once, one sample or scrape a second: a tight loop would keep caches warm and flatter them.
 The machine is given 500 idle processes, which the agent scans for suspects; node_exporter reads none of them.
+The agent also asks a stand-in for systemd about 40 services, which node_exporter does not do by default.
 node_exporter is scraped the cheapest way: kept alive and uncompressed.
 """
 
 import http.client
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 from benchmarks.measure import cpu_seconds, is_quick, resident_bytes, row
+from tests.agent.manager import Manager
 from tests.agent.receiver import Receiver, self_signed
-from tests.support.stack import Stack
+from tests.support.stack import Stack, write_yaml
 from tests.support.waiting import eventually
 
-PROCESSES = 500
+PROCESSES, SERVICES = 500, 40
+AGENT = """
+import pathlib, sys
+from monitord.agent.collectors import systemd
+from monitord.cli import main
+systemd._RUNS = pathlib.Path(sys.argv[1])
+main(["agent", "--config", sys.argv[2]])
+"""
 PEER = "node_exporter, default collectors"
 
 
@@ -27,8 +37,14 @@ def main() -> None:
         token.write_text("x" * 100)
         tls, certificate = self_signed(Path(folder))
         server = stack.enter_context(Receiver(tls=tls))
-        config = {"interval": "1s", "agent": {"token_file": token, "ca_file": certificate}}
-        agent, exporter = stack.agent(server.url, config=config), stack.node_exporter()
+        (runs := Path(folder, "units")).mkdir()
+        systemd = Manager(stack, runs)
+        for number in range(SERVICES):
+            systemd.start(f"service-{number}.service", restarts=0)
+        settings = {"servers": [server.url], "token_file": token, "ca_file": certificate}
+        config = write_yaml(Path(folder, "agent.yaml"), {"interval": "1s", "agent": settings})
+        agent = stack.run(sys.executable, "-c", AGENT, runs, config, env={"DBUS_SYSTEM_BUS_ADDRESS": systemd.address})
+        exporter = stack.node_exporter()
         connection = http.client.HTTPConnection(exporter.address)
         eventually(lambda: server.posts)
 
@@ -37,6 +53,8 @@ def main() -> None:
         scrape(connection, seconds)
         ours = (cpu_seconds(agent.pid) - ours) / (len(server.samples) - samples)
         theirs = (cpu_seconds(exporter.pid) - theirs) / seconds
+
+        assert "systemd_failed_units" in server.samples[-1]["features"], agent.log
 
         what = f"agent with TLS among {PROCESSES} processes"
         row(f"{what}, CPU per sample", ours, "s", PEER, theirs)

@@ -1,59 +1,19 @@
 """The systemd collector, on a real bus of its own with a stand-in for systemd."""
 
-import threading
-from contextlib import suppress
-
 import pytest
-from jeepney import HeaderFields, MessageType, message_bus, new_method_return
-from jeepney.io.blocking import open_dbus_connection
 
-from monitord.agent.collectors import systemd
+from monitord.agent.collectors import background, systemd
 from monitord.config.agent import AgentConfig
 from monitord.features import EVENT_WINDOW
-from tests.support.machine import program
+from tests.agent.manager import Manager
 from tests.support.waiting import eventually
-
-
-class Manager:
-    def __init__(self, runs):
-        self.runs, self.failed, self.waiting, self.restarts = runs, 0, [], {}
-        self.endings = {}  # a result, and its time
-        self.answering = threading.Event()
-        self.answering.set()
-
-    def start(self, name, restarts):
-        self.restarts[name] = restarts
-        (self.runs / f"invocation:{name}").unlink(missing_ok=True)
-        (self.runs / f"invocation:{name}").symlink_to(f"run-{restarts}")
-
-    def serve(self, bus):
-        with bus, suppress(OSError):  # until the bus ends
-            while True:
-                call = bus.receive()
-                if call.header.message_type == MessageType.method_call and self.answering.wait():
-                    bus.send(new_method_return(call, *self._answer(call)))
-
-    def _answer(self, call):
-        if call.header.fields[HeaderFields.member] == "ListUnitsByPatterns":
-            return "a(s)", ([(name,) for name in self.waiting],)
-        name = call.header.fields[HeaderFields.path].rpartition("/")[2].replace("_2e", ".").replace("_2d", "-")
-        if call.body[1] == "Result":
-            return "v", (("s", self.endings[name][0]),)
-        if call.body[1] == "StateChangeTimestamp":
-            return "v", (("t", self.endings[name][1] * 10**6),)
-        return "v", (("u", self.failed if call.body[1] == "NFailedUnits" else self.restarts[name]),)
 
 
 @pytest.fixture
 def manager(stack, tmp_path, monkeypatch):
-    address = f"unix:path={tmp_path}/bus"
-    stack.run(program("dbus-daemon"), "--session", "--nofork", f"--address={address}", name="bus")
-    eventually((tmp_path / "bus").exists)
-    monkeypatch.setenv("DBUS_SYSTEM_BUS_ADDRESS", address)
+    manager = Manager(stack, tmp_path)
+    monkeypatch.setenv("DBUS_SYSTEM_BUS_ADDRESS", manager.address)
     monkeypatch.setattr(systemd, "_RUNS", tmp_path)
-    bus, manager = open_dbus_connection(address), Manager(tmp_path)
-    bus.send_and_get_reply(message_bus.RequestName("org.freedesktop.systemd1"))
-    threading.Thread(target=manager.serve, args=(bus,), daemon=True).start()
     return manager
 
 
@@ -71,6 +31,15 @@ def test_failed_units_and_restarts_since_the_agent_started(manager):
     manager.restarts["brief.service"] = 3
     manager.waiting, manager.failed = ["brief.service"], 1
     assert shows(collector, 1, 5)
+
+
+@pytest.mark.parametrize(("interval", "samples"), [(10, 6), (300, 1)])
+def test_systemd_is_asked_once_a_minute_and_its_answer_holds_meanwhile(manager, interval, samples, monkeypatch):
+    monkeypatch.setattr(background, "LONGEST_WAIT", 30)
+    collector = systemd.Systemd(AgentConfig())
+    collector.collect(None)
+    manager.failed = 1
+    assert [collector.collect(interval)["systemd_failed_units"] for _ in range(samples)] == [0] * (samples - 1) + [1]
 
 
 def test_only_services_that_an_oom_kill_has_just_ended_are_named(manager):

@@ -34,7 +34,7 @@ class Watcher:
 
     def __init__(self, clock: Callable[[], float] = uptime) -> None:
         self._clock, self._lock = clock, threading.Lock()
-        self._thread: threading.Thread | None = None
+        self._scanned: threading.Event | None = None
         self._latest: Scan | None = None
         self._history = History(0)
         self._events: deque[Event] = deque(maxlen=MAX_EVENTS)
@@ -48,7 +48,7 @@ class Watcher:
         self._config, self._interval = config, interval
 
     def note(self, features: Features) -> None:
-        if not self._config.suspects or (self._thread and self._thread.is_alive()):
+        if not self._config.suspects or (self._scanned and not self._scanned.is_set()):
             return
         self._samples.append(features)
         self._extra = min(self._extra + 1 / _SAMPLES_PER_EXTRA_SCAN, _EXTRA_SCANS)
@@ -62,7 +62,7 @@ class Watcher:
         samples, self._samples = self._samples, []
         self._levels = {name: sum(sample.get(name, 0) for sample in samples) / len(samples) for name in _WATCHED}
         with suppress(RuntimeError):  # a host that is out of process ids has no thread to give
-            self._thread = attempt(self.scan)
+            self._scanned = attempt(self.scan)
 
     def scan(self) -> None:
         with self._lock:

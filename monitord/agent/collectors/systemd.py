@@ -1,5 +1,6 @@
 """Failed and restarting units, from systemd over the system bus."""
 
+import os
 import re
 import threading
 from contextlib import suppress
@@ -14,32 +15,38 @@ from monitord.agent.collectors.background import attempt
 from monitord.agent.collectors.base import Features, HostCollector
 from monitord.agent.collectors.counters import EventRate
 from monitord.config.agent import AgentConfig
+from monitord.durations import MINUTE
 
 _NAME, _PATH = "org.freedesktop.systemd1", "/org/freedesktop/systemd1"
 _MANAGER = DBusAddress(_PATH, _NAME, f"{_NAME}.Manager")
 _RUNS = Path("/run/systemd/units")  # a link for each running unit, whose target is new at each start
 _TIMEOUT = 10.0
+# A call costs as much as all other collectors together, and these features' limits wait for minutes anyway.
+_SAMPLES_PER_CALL, _LONGEST_PAUSE = 6, MINUTE
 
 
 class Systemd(HostCollector):
     def __init__(self, config: AgentConfig) -> None:
         super().__init__(config)
         self._bus: DBusConnection | None = None
-        self._thread: threading.Thread | None = None
+        self._answered: threading.Event | None = None
+        self._samples, self._seconds = _SAMPLES_PER_CALL, 0.0  # since the last call
         self._runs: dict[str, str] = {}
         self._restarts: dict[str, int] = {}  # by service; one that is not here has had none
         self._restarted = 0
-        self._failed: int | None = None  # from the latest answer, until a sample takes it
+        self._failed: int | None = None  # None while the latest call has no answer
         self._refusal: str | None = None
         self._rate = EventRate()
 
     def collect(self, seconds: float | None) -> Features:
-        if _RUNS.exists() and not (self._thread and self._thread.is_alive()):
-            self._thread = attempt(self._ask)
+        self._samples, self._seconds = self._samples + 1, self._seconds + (seconds or 0)
+        due = self._samples >= _SAMPLES_PER_CALL or self._seconds >= _LONGEST_PAUSE
+        if due and (not self._answered or self._answered.is_set()):
+            self._samples, self._seconds, self._failed = 0, 0.0, None
+            self._answered = attempt(self._ask) if _RUNS.exists() else None
         if self._refusal:
             raise ConnectionError(self._refusal)
-        failed, self._failed = self._failed, None
-        rate = self._rate.of({"": self._restarted}, seconds)
+        failed, rate = self._failed, self._rate.of({"": self._restarted}, seconds)
         return {} if failed is None else {"systemd_failed_units": failed, "systemd_restarts_per_second": rate}
 
     def _ask(self) -> None:
@@ -61,9 +68,10 @@ class Systemd(HostCollector):
     def _count_restarts(self, bus: DBusConnection) -> int:
         """Since the last call. Asking is slow, so only services that have started anew, or wait to, are asked."""
         before, self._runs = self._runs, {}
-        for link in _RUNS.glob("invocation:*.service"):
-            with suppress(FileNotFoundError):
-                self._runs[link.name.removeprefix("invocation:")] = link.readlink().name
+        for link in os.listdir(_RUNS):
+            if link.startswith("invocation:") and link.endswith(".service"):
+                with suppress(FileNotFoundError):
+                    self._runs[link.removeprefix("invocation:")] = os.readlink(f"{_RUNS}/{link}")
         new = 0
         for name in {name for name, _ in self._runs.items() - before.items()} | _services(bus, "activating"):
             restarts = _property(bus, _unit(name, "Service"), "NRestarts")
