@@ -12,10 +12,8 @@ from tests.support.waiting import eventually
 
 HOST = "lab-1"
 # Whatever else runs here may already fill the CPUs, so only the load's traffic is watched, which stands out even on a
-# busy machine. The model is `gaussian`, which has a lone host's baseline within half a minute.
+# busy machine. On the fast clock, the default model has a lone host's baseline within half a minute.
 CONFIG = {
-    "interval": "1s",
-    "detection": {"model": "gaussian"},
     "features": {name: {"enabled": False} for name in CATALOGUE}
     | {"network_transmit_bytes_per_second": {"transform": "none", "min_deviation": 5e6}},
     "hosts": {"rules": [{"match": "lab-*", "group": "lab", "labels": {"team": "sre"}}]},
@@ -34,8 +32,8 @@ while time.monotonic() < end:
 
 @pytest.mark.alone
 def test_an_alert_names_the_loaded_host_and_then_resolves(stack, tmp_path):
-    webhook, daemon = stack.webhook(), stack.server(CONFIG)
-    stack.agent(daemon.url, config=CONFIG)
+    webhook, daemon = stack.webhook(), stack.server(CONFIG, fast=True)
+    stack.agent(daemon.url, "--interval", "200ms", config=CONFIG)
     alertmanager = stack.alertmanager(config=shipped_alertmanager(webhook))
     prometheus = stack.prometheus({"monitord": [daemon]}, rules=[shipped_rules(tmp_path)], alertmanagers=[alertmanager])
     eventually(lambda: prometheus.query("monitord_host_anomaly_score < 1"), 120, "the host to be learnt")
