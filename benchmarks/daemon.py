@@ -41,7 +41,8 @@ def measure_daemon(stack: Stack, past: Path, hosts: int, even: bool, secure: boo
         credentials = {"token": make_token(key, "write", "read"), "tls": trust}
     daemon = stack.server(config, "--state-dir", shutil.copytree(past, folder / "state"), **credentials)
     with reporting(daemon.port, hosts, even=even, **credentials):
-        sleep_past_interval(2)  # until all are connected
+        sleep_past_interval(2)
+        eventually(lambda: is_scoring(daemon, hosts), every=1)  # all are connected
         before, started = cpu_seconds(daemon.pid), time.monotonic()
         for scrape in range(1, SCRAPES + 1):
             time.sleep(started + scrape * SCRAPE_EVERY - time.monotonic())

@@ -18,6 +18,7 @@ _GRACE_SHARE, _LONGEST_GRACE = 0.05, 0.25  # for samples that are on their way w
 
 class IntervalLoop:
     def __init__(self, daemon: Daemon) -> None:
+        self.scored = asyncio.Event()  # set after each interval
         self._daemon = daemon
         self._period = systemd.watchdog_period()
         self._alive_at, self._fed_at = time.monotonic(), -math.inf
@@ -77,6 +78,7 @@ class IntervalLoop:
         await daemon.advance(until, alerting=True)
         daemon.ingest.renew_allowances()
         daemon.health.interval_at, daemon.health.interval_seconds = daemon.now(), time.monotonic() - started
+        self.scored.set()
 
     def _boundary(self, time: float) -> float:
         interval = self._daemon.config.interval

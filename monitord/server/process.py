@@ -1,6 +1,7 @@
 """The daemon's process: start-up, signals, systemd, and the chores that run on a timer."""
 
 import asyncio
+import contextlib
 import gc
 import logging
 import signal
@@ -51,7 +52,7 @@ async def _serve(load: Callable[[], Config], extra_extensions: Sequence[Extensio
     )
     systemd.ready()
 
-    jobs = [_work(daemon, intervals), _reload(daemon, load, hangup), _save(daemon)]
+    jobs = [_work(daemon, intervals), _reload(daemon, load, hangup), _save(daemon, intervals.scored)]
     tasks = [asyncio.create_task(job) for job in jobs]
     for task in tasks:
         task.add_done_callback(lambda task: None if task.cancelled() or not task.exception() else stop.set())
@@ -85,16 +86,19 @@ async def _reload(daemon: Daemon, load: Callable[[], Config], hangup: asyncio.Ev
         systemd.ready()
 
 
-async def _save(daemon: Daemon) -> None:
+async def _save(daemon: Daemon, scored: asyncio.Event) -> None:
     """Every `snapshot_interval`. After a start a small state is saved sooner, at doubling gaps."""
     started = last = time.monotonic()
     while True:
-        period, scored_at = daemon.config.server.snapshot_interval, daemon.health.interval_at
-        await asyncio.sleep(min(max(period / 2, 0.01), 1))
+        period = daemon.config.server.snapshot_interval
+        scored.clear()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(min(max(period / 2, 0.01), 1)):
+                await scored.wait()
         interval = daemon.config.interval
         early = max(last - started, interval, daemon.health.saved_bytes / _SAVED_BYTES_PER_SECOND)
         left = last + min(period, early) - time.monotonic()
         # Just after the last interval before it is due, so that it is written before the next one changes the state.
-        if left <= (interval if daemon.health.interval_at != scored_at else 0):
+        if left <= (interval if scored.is_set() else 0):
             last = time.monotonic()
             await daemon.save()
