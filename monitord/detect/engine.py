@@ -26,6 +26,7 @@ from monitord.samples import DEFAULT_GROUP, Samples
 
 _BLOCK_VALUES = 500_000  # bounds the memory of a block
 _TIDY_SHARE = 1 / 100  # of `forget_after`, after which stale series are looked for again
+_SECTIONS = "interval", "detection", "features", "groups", "hosts"  # all that the engine reads of the config
 
 
 class Engine:
@@ -82,8 +83,9 @@ class Engine:
     def reconfigure(self, config: Config) -> None:
         if config.interval != self.config.interval:
             self.hosts.rows["pace"] = np.inf  # a longer interval is no break in a host's samples
-        self.config = config
-        self._fleet.configure(config)
+        before, self.config = self.config, config
+        if any(getattr(config, name) != getattr(before, name) for name in _SECTIONS):  # it visits every series
+            self._fleet.configure(config)
 
     def resume(self, now: float, score_waiting: bool = False) -> None:
         """After a stop, a pause or a step of the clock: goes on from `now`, and gives hosts time to be heard again."""
