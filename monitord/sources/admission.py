@@ -6,6 +6,7 @@ A host pays for its own series and holds one place in one group, so no host can 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from itertools import compress
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -63,6 +64,7 @@ class Admission:
 
     def configure(self, config: Config) -> None:
         self._config, self._limits = config, config.server.limits
+        self._is_classic = lru_cache(self._limits.groups)(lambda group: config.detection_for(group).model != "adaptive")
         # A classic model is one table for its whole group. For each such group, how many hosts have each series.
         self._holders: defaultdict[str, Counter[str]] = defaultdict(Counter)
         classic = set(filter(self._is_classic, self._group_sizes))
@@ -195,9 +197,6 @@ class Admission:
         if alone > most / 2:
             problem = f"{quoted(name)} alone would take over half of its group's room for series"
             raise self._too_many_series(name, problem, "features_per_group")
-
-    def _is_classic(self, group: str) -> bool:
-        return self._config.detection_for(group).model != "adaptive"
 
     def _too_many_series(self, name: str, problem: str, key: str) -> Refusal:
         if name in self.hosts:
