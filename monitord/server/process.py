@@ -87,7 +87,6 @@ async def _reload(daemon: Daemon, load: Callable[[], Config], hangup: asyncio.Ev
 
 
 async def _save(daemon: Daemon, scored: asyncio.Event) -> None:
-    """Every `snapshot_interval`. After a start a small state is saved sooner, at doubling gaps."""
     started = last = time.monotonic()
     while True:
         period = daemon.config.server.snapshot_interval
@@ -96,9 +95,17 @@ async def _save(daemon: Daemon, scored: asyncio.Event) -> None:
             async with asyncio.timeout(min(max(period / 2, 0.01), 1)):
                 await scored.wait()
         interval = daemon.config.interval
-        early = max(last - started, interval, daemon.health.saved_bytes / _SAVED_BYTES_PER_SECOND)
-        left = last + min(period, early) - time.monotonic()
+        left = last + _snapshot_gap(period, interval, last - started, daemon.health.saved_bytes) - time.monotonic()
         # Just after the last interval before it is due, so that it is written before the next one changes the state.
         if left <= (interval if scored.is_set() else 0):
             last = time.monotonic()
             await daemon.save()
+
+
+def _snapshot_gap(period: float, interval: float, uptime: float, size: int) -> float:
+    """`period`, but after a start a small state is saved sooner, at gaps that double.
+
+    >>> [_snapshot_gap(300, 10, uptime, 50_000) for uptime in (0, 40, 86_400)], _snapshot_gap(300, 10, 0, 10**9)
+    ([10, 40, 300], 300)
+    """
+    return min(period, max(interval, uptime, size / _SAVED_BYTES_PER_SECOND))

@@ -23,6 +23,10 @@ import pathlib
 fast_time = time.time
 time.time = lambda: fast_time() + float(pathlib.Path("shift").read_text())
 """
+AS_IF_LARGE = """
+from monitord.server import daemon
+daemon._MOST_SERIES_COPIED = 0
+"""
 WITH_HANGING_SYNC = """
 import os
 def sync(descriptor):
@@ -150,6 +154,18 @@ def test_a_snapshot_that_is_being_written_holds_up_neither_scoring_nor_a_restart
     daemon.wait()
     draft.unlink()
     assert daemon.start().metrics().value("monitord_host_up", host="web-7") == 1
+
+
+def test_a_large_fleets_scoring_waits_for_a_stalled_snapshot_only_until_it_is_given_up(stack):
+    daemon = start_under(AS_IF_LARGE, stack.server({"server": {"snapshot_interval": "2s"}}, wait=False, fast=True))
+    peers, draft = Peers(stack, daemon), daemon.state_dir / "snapshot.tmp"
+    peers.wait_until_learnt()
+    missed = daemon.metrics().value("monitord_missed_intervals_total")
+    eventually(lambda: not draft.exists() and os.mkfifo(draft) is None)
+    eventually(lambda: daemon.metrics().value("monitord_missed_intervals_total") > missed + 25)  # of 50 in the 10 s
+    assert "the disk has not answered" in daemon.log
+    draft.unlink()
+    peers.sicken("web-7")
 
 
 def test_a_sync_that_hangs_shows_in_the_metrics(stack):
