@@ -8,6 +8,7 @@ from msgspec import structs
 from monitord.config.root import Config
 from monitord.detect.engine import Engine
 from monitord.durations import Duration
+from monitord.sources.maintenance.history import without_maintenance
 from monitord.sources.prometheus.answers import Grid
 from monitord.sources.prometheus.source import Chunk, Source
 
@@ -21,12 +22,16 @@ def use_step(engine: Engine, config: Config, step: float) -> None:
 
 
 async def read_chunks(source: Source, config: Config, start: float, end: float) -> AsyncGenerator[tuple[Chunk, float]]:
-    """Chunks with their step. Each is fetched while the one before it is being learnt."""
+    """Chunks with their step, without planned work. Each is fetched while the one before it is being learnt."""
     interval = config.interval
     step = max(round(config.prometheus.history_step / interval), 1) * interval
     fine_from = max(start, (end - FINE_INTERVALS * interval) // step * step)
     grids = Grid.between(start, fine_from, step), Grid.between(fine_from, end, interval)
-    chunks = ((chunk, grid.step) for grid in grids for chunk in source.history(grid))
+    chunks = (
+        (chunk._replace(samples=without_maintenance(config, chunk.samples, grid.step)), grid.step)
+        for grid in grids
+        for chunk in source.history(grid)
+    )
     ahead = asyncio.ensure_future(asyncio.to_thread(next, chunks, None))
     try:
         while fetched := await ahead:

@@ -23,8 +23,10 @@ class Target(Struct, frozen=True, omit_defaults=True):
 
     def covers(self, engine: Engine, host: str) -> bool:
         slot = engine.hosts.slots.get(host)
-        in_group = self.group is None or (slot is not None and engine.hosts.groups[slot] == self.group)
-        return in_group and self.host in (None, host) and fnmatchcase(host, self.pattern or "*")
+        return self.matches(host, None if slot is None else engine.hosts.groups[slot])
+
+    def matches(self, host: str, group: str | None) -> bool:
+        return self.group in (None, group) and self.host in (None, host) and fnmatchcase(host, self.pattern or "*")
 
 
 class Window(Struct, frozen=True):

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from monitord.units import format_time
 from tests.server.polling.test_poller import scored, usual
 from tests.sources.prometheus.estate import Estate, past
 from tests.sources.prometheus.history import DAY
@@ -54,6 +55,15 @@ def knows_the_past(daemon, host):
 def reload(daemon, config):
     write_yaml(daemon.config_file, config)
     daemon.signal(signal.SIGHUP)
+
+
+def test_a_warm_start_does_not_learn_planned_work(stack, prometheus, marked):
+    schedule = {"match": "web-1", "start": format_time(time.time() - 7 * 3600)[:-4], "duration": "7h"}
+    cordon = f'node_load1{{instance="web-2:9100"}} and on () vector(time()) < {time.time() - 60}'
+    maintenance = {"schedules": [schedule], "queries": [{"query": cordon}, {"query": "not ( PromQL"}]}
+    daemon = stack.server(settings(prometheus, queries=marked) | {"maintenance": maintenance})
+    eventually(lambda: knows_the_past(daemon, "web-3") and "INFO reading" in daemon.log)
+    assert [knows_the_past(daemon, host) for host in FLEET] == [False, False, True]
 
 
 @pytest.mark.parametrize("restart", [False, True])
