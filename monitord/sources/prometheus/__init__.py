@@ -25,6 +25,9 @@ def default_step(config: Config, seconds: float, until: float = 0) -> float:
         return step
     source = Source(config)
     with closing(source.client):
+        # One moment nearly always settles it, and a search through weeks of a large store takes seconds.
+        if seconds > _FEW_STEPS * step and source.times_with_data(Grid(int(end // step) - _FEW_STEPS, 1, step)):
+            return step
         held = end - source.first_data(end - seconds, end)
     return _step_for(config, held) if held / step < _FEW_STEPS else step
 

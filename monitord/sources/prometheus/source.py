@@ -97,15 +97,18 @@ class Source:
     def first_data(self, start: float, end: float) -> float:
         """About when the data begin, or `start` if that cannot be told."""
         grid = Grid.between(start, end, (end - start) / _PROBES)
+        return max(start, min(self.times_with_data(grid), default=end) - grid.step)
+
+    def times_with_data(self, grid: Grid) -> list[float]:
+        """All of them, if that cannot be told."""
         queries = [node_clock(self._settings)] if self._built_in else [one.expression for one in self._own.values()]
         try:
-            counts = self._ask_all({query: f"count({query})" for query in queries}, grid)
+            counts = list(self._ask_all({query: f"count({query})" for query in queries}, grid).values())
         except TooMuch:
-            return start
-        if any(count.partial for count in counts.values()):
-            return start
-        found = [grid.times[(count.values > 0).any(axis=0)].min(initial=end) for count in counts.values()]
-        return max(start, min(found, default=start) - grid.step)
+            counts = []
+        if not counts or any(count.partial for count in counts):
+            return list(grid.times)
+        return list(grid.times[(np.concatenate([count.values for count in counts]) > 0).any(axis=0)])
 
     def history(self, grid: Grid) -> Iterator[Chunk]:
         """Chunks are sized to the fleet, and to what the server can answer."""
