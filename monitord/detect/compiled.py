@@ -52,3 +52,14 @@ def compiled(function: Function) -> Function:
     return cast(
         Function, _jit(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
     )
+
+
+@compiled
+def higher(a: float, b: float) -> float:
+    """`max` in one instruction, which numba's is not, since it looks out for NaN."""
+    return a if a > b else b
+
+
+@compiled
+def lower(a: float, b: float) -> float:
+    return a if a < b else b

@@ -37,7 +37,12 @@ class Fleet:
         self.classic = ClassicModel(self.hosts, self.groups, self.series)
         self.findings = Findings(self.hosts, self.series)
         self.maintenance: Sequence[Maintenance] = ()
-        self._by_series = self.adaptive.by_series, self.classic.by_series, self.findings.by_series
+        self._by_series = (
+            self.adaptive.by_series,
+            self.adaptive.published,
+            self.classic.by_series,
+            self.findings.by_series,
+        )
         self._by_host = self.adaptive.by_host, self.classic.by_host, self.findings.by_host, self.incidents.flags
         self._ratios, self._rules = _ratios(config), config.hosts
         self._settings: dict[int, HostSettings] = {}  # by slot, for the hosts that rules give a sensitivity

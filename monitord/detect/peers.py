@@ -13,14 +13,15 @@ from typing import NamedTuple
 import numpy as np
 
 from monitord.detect.arrays import Floats, Ints
-from monitord.detect.compiled import Record, compiled, kernel, single
+from monitord.detect.compiled import Record, compiled, higher, kernel, single
 from monitord.detect.state.table import Columns, Rows
 from monitord.features import SIZES
 
 NONE, BY_NAME, BY_BEHAVIOUR = range(3)
 FEWEST, MOST = 3, 12
+RADIUS = 4.0  # the farthest that a peer may be, in floors
 _TRAITS = 10
-_WINDOW = 96  # candidates to each side of a host, in each order
+_WINDOW = 48  # candidates to each side of a host, in each order
 _LOYALTY = 0.6  # a newcomer must be this much nearer than a peer to take its place
 _FARTHEST = 10.0  # floors; one series that differs counts for no more
 
@@ -76,14 +77,14 @@ def by_name(peers: Rows, groups: Ints, candidates: Ints, slots: Ints) -> None:
     _search_by_name(peers, groups, order, _ranks(order, len(peers)), slots)
 
 
-def by_behaviour(peers: Rows, groups: Ints, candidates: Ints, slots: Ints, profiles: Profiles, radius: float) -> None:
-    """`slots` get the nearest `candidates` within `radius`, or none if there are too few."""
+def by_behaviour(peers: Rows, groups: Ints, candidates: Ints, slots: Ints, profiles: Profiles) -> None:
+    """`slots` get the nearest `candidates` within `RADIUS`, or none if there are too few."""
     if len(peers) <= FEWEST:
         return
     loads = _loads(profiles, candidates)
     orders = _name_order(peers, groups, candidates), candidates[np.lexsort((loads, groups[candidates]))]
     ranks = np.stack([_ranks(order, len(peers)) for order in orders])
-    _search_by_behaviour(peers, peers["slots"].copy(), groups, np.stack(orders), ranks, slots, profiles, radius)
+    _search_by_behaviour(peers, peers["slots"].copy(), groups, np.stack(orders), ranks, slots, profiles)
 
 
 def forget(peers: Rows, gone: Ints) -> None:
@@ -169,7 +170,7 @@ def _loads(profiles: Profiles, slots: Ints) -> Floats:
 
 @kernel
 def _search_by_behaviour(
-    peers: Rows, before: Ints, groups: Ints, orders: Ints, ranks: Ints, slots: Ints, profiles: Profiles, radius: float
+    peers: Rows, before: Ints, groups: Ints, orders: Ints, ranks: Ints, slots: Ints, profiles: Profiles
 ) -> None:
     tried = np.full(len(peers), -1)
     for slot in slots:
@@ -180,14 +181,14 @@ def _search_by_behaviour(
         for index in range(MOST * (MOST + 1) + 4 * _WINDOW):
             other = _candidate(before, orders, ranks, slot, index)
             if other >= 0 and tried[other] != slot and groups[other] == groups[slot]:
-                tried[other], distance = slot, _distance(profiles, slot, other) / radius
+                tried[other], distance = slot, _distance(profiles, slot, other) / RADIUS
                 if distance < 1:
                     _offer(found, other, 1 - distance * (loyalty if index < MOST else 1.0))
         # A host with a few close peers takes no distant ones, which would only widen their band.
-        _keep(found, 1 - 2 * (1 - found.likeness[FEWEST - 1]) - 1 / radius, BY_BEHAVIOUR)
+        _keep(found, 1 - 2 * (1 - found.likeness[FEWEST - 1]) - 1 / RADIUS, BY_BEHAVIOUR)
         for rank in range(MOST):
             if found.slots[rank] >= 0:
-                found.likeness[rank] = 1 - _distance(profiles, slot, found.slots[rank]) / radius
+                found.likeness[rank] = 1 - _distance(profiles, slot, found.slots[rank]) / RADIUS
 
 
 @compiled
@@ -216,13 +217,13 @@ def _distance(profiles: Profiles, slot: int, other: int) -> float:
             place += 1
         if place == end or profiles.keys[place] != profiles.keys[own]:
             continue
-        ours, theirs, squares, parts = profiles.ids[own], profiles.ids[place], 0.0, 0
-        for part in range(profiles.levels.shape[1]):
+        ours, theirs, squares, parts = profiles.ids[own], profiles.ids[place], single(0), 0
+        floor = higher(profiles.floors[ours], profiles.floors[theirs])
+        for part in range(profiles.levels.shape[1] if floor > 0 else 0):
             difference = profiles.levels[ours, part] - profiles.levels[theirs, part]
-            if not np.isnan(difference):
-                squares, parts = squares + difference**2, parts + 1
-        floor = max(profiles.floors[ours], profiles.floors[theirs])
-        if parts and floor > 0:
+            known = not np.isnan(difference)
+            squares, parts = squares + (difference * difference if known else single(0)), parts + known
+        if parts:
             squared = min(squares / parts / floor**2, _FARTHEST**2)
             total, count, common = total + squared, count + min(_FARTHEST**2 * squared, 1), common + 1
     return math.sqrt(total / max(count, 1)) if common else np.inf

@@ -48,6 +48,8 @@ class Incidents:
         ]
 
     def announce(self, kind: EventKind, time: float, slots: Ints) -> None:
+        if not len(slots):
+            return
         hosts = self._hosts
         pairs = zip(slots.tolist(), hosts.incident[slots].tolist(), strict=True)
         self.events += [
@@ -71,10 +73,16 @@ class Incidents:
         flags[2] = np.take_along_axis(np.vstack([rows["shared"][own], scores.shared[:, columns]]), latest, axis=0)
         before = np.stack([rows[name][own] for name in ("alert", "critical", "shared")])[:, None]
         numbers[:, columns] = rows["incident"][own]
-        for step in np.flatnonzero(np.diff(flags, axis=1, prepend=before).any(axis=(0, 2))):
-            leading, series = scores.leading[step, columns].tolist(), self._series
-            cause = [series.names[series.rows["name"][id]] if id >= 0 else "" for id in leading]
-            self._change(own, flags[:, step], scores.learnt[step, columns], cause, peers, float(block.times[step]))
+        opened = scores.opened[:, columns] & flags[ALERT]
+        for step in np.flatnonzero(np.diff(flags, axis=1, prepend=before).any(axis=(0, 2)) | opened.any(axis=1)):
+            leading, series = scores.leading[step, columns], self._series
+            names = np.where(leading >= 0, series.rows["name"][leading], -1).tolist()
+            cause = [series.names[name] if name >= 0 else "" for name in names]
+            time, learnt = float(block.times[step]), scores.learnt[step, columns]
+            ended = rows["alert"][own] & (~flags[ALERT, step] | opened[step])
+            self._end(own[ended & learnt], "absorbed", time)
+            self._end(own[ended & ~learnt], "recovered", time)
+            self._change(own, flags[:, step], cause, peers, time)
             numbers[step:, columns] = rows["incident"][own]
         return raised[ALERT], raised[CRITICAL], numbers
 
@@ -116,13 +124,11 @@ class Incidents:
                 rows["folded"][slot], rows["incident"][slot] = False, self._issue(1)[0]
         self._shared = {number: one for number, one in self._shared.items() if number in rows["incident"]}
 
-    def _change(self, slots: Ints, flags: Bools, learnt: Bools, causes: list[str], peers: Ints, time: float) -> None:
+    def _change(self, slots: Ints, flags: Bools, causes: list[str], peers: Ints, time: float) -> None:
         """`flags` [3, n] are the hosts' alerts, pages and whether their peers share their change."""
         rows, (alert, critical, shared) = self._hosts.rows, flags
-        closed, opened = rows["alert"][slots] & ~alert, ~rows["alert"][slots] & alert
+        opened = ~rows["alert"][slots] & alert
         escalated, parted = ~rows["critical"][slots] & critical, rows["shared"][slots] & ~shared & alert
-        self._end(slots[closed & learnt], "absorbed", time)
-        self._end(slots[closed & ~learnt], "recovered", time)
         rows["alert"][slots], rows["critical"][slots], rows["shared"][slots] = flags
         rows["alert_since"][slots[opened]], rows["incident"][slots[opened]] = time, self._issue(int(opened.sum()))
         self.unfold(slots[parted], time)
@@ -143,14 +149,17 @@ class Incidents:
         for number in np.unique(rows["group_number"][changed]).tolist():
             group, own = self._groups.by_number[number].name, flagged[rows["group_number"][flagged] == number]
             fresh = time - rows["alert_since"][own] <= WINDOW
+            if len(own) < 2 or not (fresh & ~rows["folded"][own]).any():
+                continue
             widespread = fresh.sum() >= max(
                 _WIDESPREAD_HOSTS, _WIDESPREAD_SHARE * self._groups.table.rows["size"][number]
             )
-            loose = own[fresh & ~rows["folded"][own] & (rows["shared"][own] | widespread)]
+            alike = self._has_alike_peer(own, own[fresh], causes, peers)
+            loose = own[fresh & ~rows["folded"][own] & (rows["shared"][own] | alike | widespread)]
             loose = np.array(
                 sorted(loose, key=lambda slot: (rows["alert_since"][slot], self._hosts.names[slot])), np.intp
             )
-            for incident in [incident for incident, one in self._shared.items() if one.group == group]:
+            for incident in [incident for incident, one in self._shared.items() if one.group == group and len(loose)]:
                 members = own[rows["incident"][own] == incident]
                 joining = self._linked(self._shared[incident], members, loose, causes, peers, widespread, time)
                 rows["incident"][loose[joining]], rows["folded"][loose[joining]] = incident, True
@@ -169,6 +178,16 @@ class Incidents:
                     folded.append(loose[joining])
                 loose = loose[~joining]
         return np.concatenate(folded)
+
+    @staticmethod
+    def _has_alike_peer(slots: Ints, fresh: Ints, causes: dict[int, str], peers: Ints) -> Bools:
+        """Whether each is a peer of one of `fresh` that has the same cause, or has such a peer."""
+        cause_of = {slot: cause for slot in fresh.tolist() if (cause := causes.get(slot))}
+        alike: set[int] = set()
+        for slot, cause in cause_of.items():
+            if same := [peer for peer in peers[slot].tolist() if cause_of.get(peer) == cause]:
+                alike.update((slot, *same))
+        return np.array([slot in alike for slot in slots.tolist()], np.bool_)
 
     @staticmethod
     def _linked(
@@ -190,6 +209,8 @@ class Incidents:
             one.causes = sorted({*one.causes, *own[linked]})
 
     def _end(self, slots: Ints, ending: Ending, time: float) -> None:
+        if not len(slots):
+            return
         rows = self._hosts.rows
         self.announce(ending, time, slots)
         if ending != "recovered":

@@ -122,6 +122,7 @@ def _raise(host: Record, severity: int, block: Block, out: Scores, step: int, co
         else:
             out.shared[cell] |= host.shared and severity == PAGE
     if severity:
+        out.opened[cell] = False  # the finding goes on
         out.score[cell] = max(out.score[cell], _RAISED)
     if severity == PAGE:
         out.urgency[cell] = max(out.urgency[cell], _RAISED)

@@ -32,9 +32,10 @@ class Scores(NamedTuple):
     leading: Ints  # the id of the series that contributes most, or -1
     shared: Bools  # whether its peers have changed in the same way
     learnt: Bools  # whether a low score means that a change was learnt, and not that it went away
+    opened: Bools  # whether an anomaly has just begun, which replaces any that the host was still flagged for
 
     @classmethod
     def blank(cls, shape: tuple[int, ...]) -> "Scores":
         log_p, log_epsilon, score, urgency = np.full((4, *shape), np.nan)
-        shared, learnt = np.zeros((2, *shape), np.bool_)
-        return cls(log_p, log_epsilon, score, urgency, np.full(shape, -1), shared, learnt)
+        shared, learnt, opened = np.zeros((3, *shape), np.bool_)
+        return cls(log_p, log_epsilon, score, urgency, np.full(shape, -1), shared, learnt, opened)

@@ -9,15 +9,16 @@ from monitord.config.root import Config
 from monitord.detect.arrays import Bools, Ints, State, split_by
 from monitord.detect.state.hosts import Hosts
 from monitord.detect.state.table import Columns, Table
-from monitord.durations import MINUTE
+from monitord.durations import DAY, MINUTE
 
+_HALF_LIFE = 14 * DAY  # of the adaptive model, unless the config gives one
 _MISSED_INTERVALS = 3
 _BURST = 80.0  # seconds; healthy servers spike for about a minute
 _COLUMNS: Columns = {
     "size": (np.int64, 0),
     "adaptive": (np.bool_, True),
     "false_alarm_budget": (np.float64, 1),
-    "half_life": (np.float64, 0),  # 0: the model's own
+    "half_life": (np.float64, 0),
     "fire_after": (np.float64, 0),
     "clear_after": (np.float64, 0),
     "absorb_after": (np.float64, 0),
@@ -26,8 +27,9 @@ _COLUMNS: Columns = {
     "forget_host_after": (np.float64, 0),
     "forget_series_after": (np.float64, 0),
     # The adaptive model's budget.
-    "debt": (np.float64, 0),
-    "strictness": (np.float64, 1),
+    "debt": ((np.float64, (2,)), 0),
+    "allowance": (np.float64, 0),  # the debt from which its threshold rises
+    "strictness": ((np.float64, (2,)), 1),
 }
 
 
@@ -109,7 +111,7 @@ class Groups(Mapping[str, Group]):
         # The adaptive model's score builds up over time, where a classic one's is that of a single sample.
         fire_after = 0 if adaptive else min(max(_BURST, 3 * interval), 8 * interval)
         clear_after = 2 * MINUTE if adaptive else 3 * interval
-        row["adaptive"], row["half_life"] = adaptive, settings.half_life or 0
+        row["adaptive"], row["half_life"] = adaptive, settings.half_life or _HALF_LIFE
         row["fire_after"] = fire_after if settings.fire_after is None else settings.fire_after
         row["clear_after"] = clear_after if settings.clear_after is None else settings.clear_after
         row["silent_after"] = silence = max(settings.silent_after, _MISSED_INTERVALS * interval)

@@ -62,7 +62,7 @@ def engine_from_format_1(state: State) -> State:
                 learnt[path].append((which, values))
 
     models: State = {model: {"series": {"columns": {}}, "hosts": {"columns": {}}} for model in ("adaptive", "classic")}
-    models["adaptive"]["reviewed_hour"] = -1
+    models["adaptive"] |= {"published": {"columns": {}}, "reviewed_hour": -1}
     for path, parts in learnt.items():
         model, table, column = path.split(".", 2)
         places, values = (np.concatenate(each) for each in zip(*parts, strict=True))
@@ -125,7 +125,6 @@ _BY_FEATURE = [
     "last_peaks",
     "records",
     "precedents",
-    "lasting",
     "hours",
     "jumpiness",
     "surprise",
@@ -142,6 +141,7 @@ def _adaptive_series(old: dict[str, Floats], sick: Floats, lasted: Floats) -> St
     records, hours = old["records"], old["hours"].swapaxes(1, 2)  # weekdays, Saturdays and Sundays
     middles = np.where((hours[..., :24] > _UNKNOWN).all(axis=1), (hours[:, 0, :24] - hours[:, 1, :24]) / 2, np.nan)
     profile = middles.reshape(-1, 8, 3).mean(axis=2)
+    edges = np.concatenate([hours[..., :24], np.maximum(hours[..., 24:48], hours[..., 48:])], axis=2)
     grown = old["age"] > DAY  # a younger one was judged by its group
     columns = {
         "age": old["age"],
@@ -157,19 +157,17 @@ def _adaptive_series(old: dict[str, Floats], sick: Floats, lasted: Floats) -> St
         "recent.long_run": old["jumpiness"][:, 1],
         "held.level": extremes(old["held"], 0),
         "extremes.pending": extremes(old["last_peaks"]),
-        "extremes.edge": extremes(records[:, :2]),
-        "extremes.confirmed": extremes(records[:, [0, 2]]),
-        "extremes.precedent": extremes(np.maximum(records[:, :2], old["precedents"])),
+        "extremes.confirmed": extremes(records[:, :2]),
+        "extremes.highest": extremes(np.maximum(records[:, :2], old["precedents"])),
         # Format 1 does not say how far a host usually is from its peers, so they get their say over the next days.
         "comparison.seconds": _SEEDED_FOR * grown,
         "strays.usual": np.stack([grown, grown], axis=1),
-        "bounds.lasting": old["lasting"],
-        "schedule.edges": np.concatenate([hours[..., :24], np.maximum(hours[..., 24:48], hours[..., 48:])], axis=2),
+        "schedule.edges": np.maximum(edges[..., ::2], edges[..., 1::2]),
         "schedule.surprise": old["surprise"],
         "schedule.profile": np.where(np.isnan(profile) & (weight > 0)[:, None], mean[:, None], profile),
         "episode.since": old["age"] - np.nan_to_num(lasted),
         "episode.before": mean,
-        "episode.worst": sick,
+        "episode.active": sick,
         "episode.in_period": sick,
     }
     return {f"adaptive.series.{path}": values for path, values in columns.items()}
@@ -183,7 +181,6 @@ def _adaptive_hosts(old: State, hosts: State, slots: Ints) -> State:
         "day_ends_at_age": age,
         "sampled_at": old["sampled_at"],
         "since": np.nan_to_num(hosts["alert_since"][slots]),
-        "restlessness.mean": np.log1p(10 * old["restlessness"])[:, None],
         "flag.on": hosts["alert"][slots],
     }
     return {f"adaptive.hosts.{path}": values for path, values in columns.items()}

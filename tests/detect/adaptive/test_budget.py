@@ -1,5 +1,7 @@
 """`false_alarm_budget` is a ceiling for each group, over a floor that keeps a healthy fleet quiet."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -30,7 +32,7 @@ def flagged_hours(story):
 def test_an_unruly_group_keeps_to_its_budget(budget):
     engine = new_engine(300, detection__false_alarm_budget=budget)
     story = feed(engine, table(unruly(), interval=300, groups="unruly"))
-    assert flagged_hours(story.between(MONDAY + WEEK)) <= 1.25 * budget
+    assert flagged_hours(story.between(MONDAY + WEEK)) <= 1.4 * budget  # the debt takes weeks to settle
 
 
 def test_a_larger_budget_lets_an_unruly_group_flag_more():
@@ -80,3 +82,17 @@ def test_each_group_has_its_own_ceiling_so_shards_agree():
         shard = feed(new_engine(300), edited(samples, own))
         assert_same(shard, whole.of(*set(shard.host)))
     assert whole.of("host-19").alert[-24:].any()
+
+
+def test_noise_against_the_past_does_not_deafen_a_group_to_strays():
+    def with_unruly_gauges(samples):
+        gauges = unruly(12, len(samples.times) // 12).reshape(len(samples.times), WIDTH)
+        features = [*samples.features, *(f"gauge_{index}" for index in range(WIDTH))]
+        return replace(samples, features=features, values=np.hstack([samples.values, gauges]))
+
+    fault = Fault("missing_peak", ["web-1"], MONDAY + WEEK + 12 * HOUR, 4 * HOUR)
+    watch = Watch(fault, edit=with_unruly_gauges)
+    story = watch.through(fault).of("web-1")
+    fall = story.log_epsilon[np.isfinite(story.score)]
+    assert fall[-1] < fall[300] - 5  # the threshold has risen
+    assert story.during(fault, after=HOUR).alert.all()

@@ -5,8 +5,10 @@ import pytest
 from scipy import stats
 
 from monitord.analysis.simulator import MONDAY, ROLES, Fault
+from monitord.detect.models.adaptive.density import RESIDUALS
 from monitord.detect.models.adaptive.tuning import DEFAULT
-from monitord.durations import DAY, HOUR
+from monitord.durations import DAY, HOUR, MINUTE
+from monitord.features import CATALOGUE
 from tests.detect.driving import THURSDAY, Watch, clone, edited, feed, new_engine, reasons, rows_of, table
 
 START = THURSDAY + 10 * HOUR
@@ -74,21 +76,16 @@ def test_shares_are_the_features_parts_of_the_fall_in_log_p():
 
 
 def test_log_p_is_students_density_of_the_series_residuals():
-    """At its usual value a series has no residual, and the score gives that of one that has moved."""
-    feed(engine := new_engine(300), table(np.full((600, 1, 2), 50.0), interval=300))
-    story = feed(engine, table(np.array([[[50.0, 90]]]), engine.closed_until, 300))
-    t = stats.t(DEFAULT.bare_tail)
-    fall = (2 * t.logpdf(0) - story.log_epsilon[0]) * story.score[0] ** 2
-    assert story.score[0] > 1
-    assert story.log_p[0] == pytest.approx(2 * t.logpdf(0) - fall)
-    brief, sustained, recent = (1 - np.exp(-300 / time) for time in (DEFAULT.brief, DEFAULT.sustained, DEFAULT.brief))
-    weights = (
-        DEFAULT.brief_weight,
-        np.hypot(DEFAULT.sustained_weight, DEFAULT.schedule_weight),
-        DEFAULT.bare_recent_weight,
-    )
-    residual = np.linalg.norm(np.multiply((brief, sustained, recent), weights)) * 40 / (DEFAULT.bare_floor * 50)
-    assert story.log_p[0] == pytest.approx(t.logpdf(0) + t.logpdf(residual), rel=0.01)
+    """A flat series has no residual until it moves. Then it has one for each of its own past's baselines."""
+    past = table(np.full((1200, 1, 2), 0.2), interval=300, features=["cpu_busy_ratio", "memory_used_ratio"])
+    feed(engine := new_engine(300), past)
+    story = feed(engine, table(np.array([[[0.6, 0.2]]]), engine.closed_until, 300, features=past.features))
+    brief, sustained = (1 - np.exp(-300 / time) for time in (MINUTE, DEFAULT.sustained))
+    weights = DEFAULT.recent_weight, DEFAULT.brief_weight, np.hypot(DEFAULT.sustained_weight, DEFAULT.schedule_weight)
+    moved = np.multiply((brief, brief, sustained), weights) * 0.4 / CATALOGUE["cpu_busy_ratio"].min_deviation
+    t, residuals = stats.t(DEFAULT.tail), np.pad(moved, (0, 2 * RESIDUALS - len(moved)))
+    assert story.log_p[0] == pytest.approx(t.logpdf(residuals).sum(), rel=0.01)
+    assert story.log_epsilon[0] == pytest.approx(2 * RESIDUALS * t.logpdf(0) - DEFAULT.threshold / 2)
 
 
 def test_the_tails_are_heavy():
@@ -99,7 +96,7 @@ def test_the_tails_are_heavy():
 
 def test_features_that_part_ways_are_less_likely_than_features_that_move_together():
     past = np.random.default_rng(0).multivariate_normal([50, 50], [[100, 97], [97, 100]], 1500)
-    shares = ["cpu_busy_ratio", "cpu_steal_ratio"]
+    shares = ["cpu_busy_ratio", "cpu_busiest_core_ratio"]
     together, apart = (
         feed(
             new_engine(300), table(np.vstack([past, [point] * 6])[:, None] / 100, interval=300, features=shares)

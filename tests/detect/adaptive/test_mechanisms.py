@@ -18,7 +18,7 @@ def simulated(kind, start, duration, hosts=1, interval=300, born=MONDAY, judged=
 
 
 def gauges(past, present, interval=300):
-    """[T, H, F] each, of bare features."""
+    """[T, H, F] each, of unscaled features."""
     return table(np.concatenate([past, present]), interval=interval), interval, MONDAY + len(past) * interval
 
 
@@ -34,8 +34,9 @@ def within_its_record():
 
 
 def creeping():
-    """By a fifth of its level each day, which the edges follow hour by hour."""
-    return gauges(noise(4 * 288, 1, 1), noise(3 * 288, 1, 1) + np.linspace(0, 60, 3 * 288)[:, None, None])
+    """Memory grows by a twentieth of the whole each day, too slowly for any one hour to be news."""
+    values = 0.4 + np.linspace(-0.2, 0.15, 7 * 288).clip(0)[:, None, None] + (noise(7 * 288, 1, 1) - 100) / 1e3
+    return table(values, interval=300, features=["memory_used_ratio"]), 300, MONDAY + 4 * DAY
 
 
 def busier_by_turns():
@@ -50,9 +51,27 @@ def spiky(hosts=1):
     return gauges(values[: 5 * 288], values[5 * 288 :])
 
 
+def bursty(feature="cpu_busy_ratio", level=0.05, size=0.1):
+    """Bursts of half an hour, of any size and at no set time."""
+    random = np.random.default_rng(1)
+    bursts = np.repeat((random.random(480) < 0.1) * random.exponential(size, 480), 6)
+    return table(level + bursts[:, None, None], interval=300, features=[feature]), 300, MONDAY + 3 * DAY
+
+
+def trickling():
+    return bursty("network_transmit_bytes_per_second", 0, 1e4)
+
+
 def jumpy():
     """Eight features leap together now and then, and each has been far higher once."""
     values = noise(5 * 288, 1, 8) + 30 * (np.random.default_rng(1).random((5 * 288, 1, 1)) < 0.1)
+    values[30:36] += 60
+    return gauges(values[: 2 * 288], values[2 * 288 :])
+
+
+def leaping():
+    """Eight features leap together every few hours, too seldom for that to be their usual jump."""
+    values = noise(5 * 288, 1, 8) + 30 * (np.random.default_rng(1).random((5 * 288, 1, 1)) < 0.01)
     values[30:36] += 60
     return gauges(values[: 2 * 288], values[2 * 288 :])
 
@@ -66,10 +85,9 @@ def peak(case, **changes):
 @pytest.mark.parametrize(
     ("weight", "case"),
     [
-        ("bare_recent_weight", within_its_record),
+        ("unscaled_recent_weight", within_its_record),
         ("brief_weight", lambda: simulated("slow_disk", START, 3 * MINUTE, interval=60)),
         ("sustained_weight", lambda: simulated("slow_disk", MONDAY + 10 * HOUR, HOUR, judged=HOUR)),
-        ("trend_weight", creeping),
         ("schedule_weight", lambda: simulated("missing_peak", THURSDAY + 4 * HOUR, 10 * HOUR)),
         ("peer_weight", lambda: simulated("misconfigured", MONDAY, HOUR, hosts=8)),
         ("joint_weight", lambda: simulated("broken_correlation", THURSDAY + 8 * HOUR, 2 * HOUR)),
@@ -86,19 +104,24 @@ def test_each_baseline_sees_something_that_the_others_see_far_less_of(weight, ca
     [
         ("youth", lambda: (Fleet(1, 300, roles=["web"]).between(MONDAY, MONDAY + DAY), 300, MONDAY)),
         ("usual_distance", busier_by_turns),
-        ("restlessness", spiky),
+        ("overshoot", spiky),
         ("jumpiness", jumpy),
-        ("bare_range", spiky),
+        ("volatility", leaping),
+        ("unscaled_range", spiky),
+        ("range", bursty),
+        ("rise_margin", trickling),
+        ("surprise", bursty),
     ],
 )
 def test_each_safeguard_lowers_the_scores_of_a_healthy_host(safeguard, case):
     samples, interval, start = case()
-    # The budget and restlessness would make up for the loss of any other.
-    alone = DEFAULT._replace(
-        alert_cost=0.0, surprise=0.0, restlessness=DEFAULT.restlessness * (safeguard == "restlessness")
-    )
-    if safeguard == "bare_range":  # which the recent past does without
-        alone = alone._replace(bare_recent_weight=0.0)
+    # With `severe` at 0 no alert costs anything. Each safeguard would make up for the loss of another.
+    others = {"severe", "overshoot", "volatility", "surprise"} - {safeguard}
+    alone = DEFAULT._replace(**dict.fromkeys(others, 0.0))
+    if safeguard in ("unscaled_range", "overshoot"):  # which the recent past does without
+        alone = alone._replace(unscaled_recent_weight=0.0)
+    if safeguard == "surprise":  # which only the schedule has
+        alone = alone._replace(brief_weight=0.0, sustained_weight=0.0, recent_weight=0.0)
     with_it, without = (
         np.nanmean(feed(Engine(configured(interval), tuning), samples).between(start).score ** 2)
         for tuning in (alone, alone._replace(**{safeguard: 0.0}))
@@ -106,12 +129,21 @@ def test_each_safeguard_lowers_the_scores_of_a_healthy_host(safeguard, case):
     assert with_it < 0.95 * without
 
 
+def test_an_edge_that_followed_a_ramp_would_miss_it():
+    assert peak(case := creeping(), carry_over=1.0) < 0.85 * peak(case)
+
+
+def test_an_unscaled_series_alone_has_a_bounded_say():
+    far, absurd = (peak(gauges(np.full((900, 1, 1), 1e-3), np.full((2, 1, 1), level))) for level in (0.02, 1e6))
+    assert 1 < far <= absurd < 1.1 * far
+
+
 def test_a_wild_feature_of_unknown_scale_does_not_blind_a_host_to_its_others():
     fault = Fault("shift", ["web-1"], START, HOUR, strength=0.6)
     samples = Fleet(1, 300, roles=["web"], faults=[fault]).between(MONDAY, START + HOUR)
     wild = np.random.default_rng(0).pareto(1.5, (len(samples.times), 4)) * (samples.times < START)[:, None]
     wider = table(np.hstack([samples.values, wild])[:, None], interval=300, features=[*samples.features, *"abcd"])
-    plain, beside = (peak((each, 300, START + 30 * MINUTE), alert_cost=0.0) for each in (samples, wider))
+    plain, beside = (peak((each, 300, START + 30 * MINUTE), severe=0.0) for each in (samples, wider))
     assert beside > 0.8 * plain > 1
 
 

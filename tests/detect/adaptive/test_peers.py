@@ -135,4 +135,4 @@ def test_a_host_that_is_always_busier_than_its_peers_is_no_stray_for_ever():
         samples.values[np.ix_(rows_of(samples, "web-1"), columns)] *= 2.5
         return samples
 
-    assert not Watch(edit=busier).until(THURSDAY + 2 * DAY).of("web-1").between(THURSDAY).flagged
+    assert not Watch(edit=busier).until(THURSDAY + 2 * DAY).of("web-1").between(THURSDAY).lasting

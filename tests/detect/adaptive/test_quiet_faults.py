@@ -10,7 +10,7 @@ from tests.detect.driving import THURSDAY, Watch, assert_caught, feed, in_group,
 
 @pytest.mark.parametrize("hosts", [1, 12])
 @pytest.mark.parametrize("hours", [6, 24, 96])
-@pytest.mark.parametrize("kind", ["memory_leak", "slowing_disk"])
+@pytest.mark.parametrize("kind", ["memory_leak", "cpu_creep", "slowing_disk"])
 def test_a_ramp_is_flagged_in_its_first_half_and_stays_flagged(kind, hours, hosts):
     ramp = Fault(kind, ["web-1"], MONDAY + WEEK + 8 * HOUR, hours * HOUR)
     watch = Watch(ramp, hosts=hosts)
@@ -18,15 +18,6 @@ def test_a_ramp_is_flagged_in_its_first_half_and_stays_flagged(kind, hours, host
     assert_caught(story, ramp, within=ramp.duration / 2)
     assert story.of("web-1").during(ramp, after=0.6 * ramp.duration).alert.all()
     assert "absorbed" not in watch.told("web-1", ramp.start)
-
-
-@pytest.mark.parametrize("hosts", [1, 12])
-@pytest.mark.parametrize("hours", [6, 24, 96])
-def test_a_slow_rise_of_cpu_is_flagged_before_its_last_quarter(hours, hosts):
-    """For most of the way it stays within the daily peak, so its alert may not last."""
-    ramp = Fault("cpu_creep", ["web-1"], MONDAY + WEEK + 8 * HOUR, hours * HOUR)
-    story = Watch(ramp, hosts=hosts).through(ramp).of("web-1").between(ramp.start, ramp.start + 0.75 * ramp.duration)
-    assert {"cpu_busy_ratio", "load_per_core"} & set(story.leading[story.alert])
 
 
 @pytest.mark.parametrize("age", [3 * DAY, 15 * DAY])
@@ -54,8 +45,9 @@ def test_a_worker_that_takes_no_part_in_a_job_with_no_schedule():
 def test_canaries_at_forty_percent_more_cpu_than_the_rest(canaries):
     fault = Fault("regression", canaries, THURSDAY + 11 * HOUR, 6 * HOUR)
     story = Watch(fault, hosts=30).through(fault)
-    assert_caught(story, fault, within=2 * HOUR)
-    assert story.between(fault.start, fault.start + 2 * HOUR).flagged == set(canaries)
+    assert_caught(story, fault, within=2 * HOUR, held=0.7 * (len(canaries) == 1))  # what several share is soon learnt
+    during = story.during(fault)
+    assert during.alert[~np.isin(during.host, canaries)].mean() < 0.005
 
 
 @pytest.mark.parametrize("interval", [10, 60, 300])

@@ -109,3 +109,12 @@ def test_the_explanation_never_moves_to_a_healthy_feature(kind, strength):
     story = watch.through(fault, after=HOUR).of(*fault.hosts).between(START)
     assert story.flagged == set(fault.hosts)
     assert set(story.leading[story.alert]) <= changed
+
+
+def test_a_new_fault_that_follows_an_old_one_at_once_is_a_new_incident():
+    faults = Fault("exfiltration", ["web-1"], START, HOUR), Fault("slow_disk", ["web-1"], START + HOUR, HOUR)
+    watch = Watch(*faults, interval=60)
+    story = watch.through(faults[1]).of("web-1").between(START + 5 * MINUTE)
+    assert story.alert.all()
+    assert len(story.incidents) == 2
+    assert watch.told("web-1", START) == ["alert", "recovered", "alert"]

@@ -7,7 +7,7 @@ import pytest
 
 from monitord.analysis.simulator import MONDAY, ROLES, Fault, Fleet
 from monitord.durations import DAY, HOUR, MINUTE, WEEK
-from tests.detect.driving import THURSDAY, Watch, assert_caught, feed, new_engine, play
+from tests.detect.driving import THURSDAY, Watch, assert_caught, feed, new_engine, play, table
 
 alone_and_among_peers = pytest.mark.parametrize("hosts", [1, 12])
 SPELLS = [
@@ -72,7 +72,7 @@ def test_one_past_incident_does_not_weaken_a_host(past, kind, hosts):
 
 def assert_no_weaker(fault, earlier, hosts):
     fresh, after = (Watch(*faults, hosts=hosts).through(fault).of("web-1") for faults in ([fault], [earlier, fault]))
-    assert_caught(after, fault, within=30 * MINUTE, held=0.9)
+    assert_caught(after, fault, within=15 * MINUTE, held=0.9)
     assert np.median(after.during(fault).score / fresh.during(fault).score) > 0.75
 
 
@@ -105,3 +105,12 @@ def test_a_monthly_raid_check_on_a_whole_group_does_not_page_again():
             for event in watch.events
             if event.kind == "critical" and around.time[0] <= event.time <= around.time[-1]
         ]
+
+
+def test_a_step_of_a_hosts_own_feature_lasts_and_does_not_hide_its_repeat():
+    values = np.random.default_rng(0).normal(100, 1, (6 * 288, 1, 1))
+    spells = [slice(3 * 288 + 10, 3 * 288 + 30), slice(5 * 288 + 100, 5 * 288 + 120)]
+    for spell in spells:
+        values[spell] += 40
+    story = feed(new_engine(300), table(values, interval=300))
+    assert all(story.alert[spell][2:].all() for spell in spells)

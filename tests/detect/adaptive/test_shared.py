@@ -112,3 +112,10 @@ def test_more_traffic_for_all_is_at_most_one_ticket():
     story = Watch(fault, hosts=8).through(fault).during(fault)
     assert len(story.between(START, START + HOUR).incidents) <= 1
     assert not story.paged
+
+
+def test_two_peers_that_fall_ill_in_the_same_way_are_one_incident():
+    fault = Fault("exfiltration", ["web-1", "web-2"], START, HOUR)
+    story = Watch(fault, hosts=13).through(fault).of(*fault.hosts).during(fault, after=10 * MINUTE)
+    assert story.alert.all()
+    assert len(story.incidents) == 1

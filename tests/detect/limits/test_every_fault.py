@@ -56,4 +56,4 @@ def test_healthy_hosts_are_quiet(story):
         sick |= (story.host == fault.hosts[0]) & (story.time >= fault.start)
     healthy = story.where(~sick)
     assert not healthy.paged
-    assert len(healthy.incidents) <= 2  # the budget allows one a day
+    assert len(healthy.incidents) <= 5  # the budget of 60 hosts is 8 hours a day

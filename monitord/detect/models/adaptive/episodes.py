@@ -3,64 +3,65 @@
 import numpy as np
 
 from monitord.detect.compiled import Record, compiled
-from monitord.detect.models.adaptive import extremes, harm, own_past, peers, schedule, states
-from monitord.detect.models.adaptive.extremes import COUNT, SUSTAINED, index
-from monitord.detect.models.adaptive.levels import SATURATION, SYMPTOM, sign, widening
+from monitord.detect.models.adaptive import density, extremes, harm, own_past, recent, schedule, states, strays
+from monitord.detect.models.adaptive.extremes import BRIEF, COUNT, SUSTAINED, index
+from monitord.detect.models.adaptive.levels import FALL, READY_AGE, RISE, SATURATION, SYMPTOM, sign
 from monitord.detect.models.adaptive.states import NORMAL, RULES
 from monitord.detect.models.adaptive.tuning import Tuning
 from monitord.detect.state.table import Columns
+from monitord.durations import DAY
 
 EPISODE: Columns = {
     "since": (np.float64, 0),  # the series' age
+    "absorbed_at": (np.float32, -np.inf),  # its age when a change was last taken in
+    "flagged": (np.float32, 0),  # the seconds for which it has been past the threshold
     "before": (np.float32, 0),  # its usual level then
-    "onset": (np.float32, 0),  # its level some minutes in, past which it is still creeping
-    "farthest": (np.float32, 0),  # from its usual level since; below 0 once the change has been taken in
-    "worst": (np.float32, 0),  # the open period's highest evidence, in thresholds
+    "onset": (np.float32, 0),  # its level some minutes in
+    "farthest": (np.float32, 0),  # from its usual level, while it was a cause of the alert; −1 once taken in
+    "side": (np.int8, RISE),  # on which that was
+    "gradual": (np.bool_, False),  # whether it crept past its edge, and did not jump
+    "active": (np.bool_, False),  # whether it has taken part in an alert in the open period
     "in_period": (np.bool_, False),  # whether the open period has seen any of it
     "in_last_period": (np.bool_, False),
-    "job_before": (np.bool_, False),  # whether the last period was one of a job, which its extremes must not learn
+    "job_before": (np.bool_, False),  # whether the last period was one of a job, which a symptom must not learn
 }
 
 
 @compiled
-def begin(series: Record, now: float, tuning: Tuning) -> None:
-    episode = series.episode
-    episode.since, episode.farthest, episode.in_period = series.age, 0, True
+def begin(series: Record, now: float) -> None:
+    episode, average = series.episode, series.recent.average
+    episode.since, episode.flagged, episode.farthest, episode.in_period = series.age, 0, 0, True
     episode.before = schedule.usual(series.schedule, series.mean, now)
+    episode.gradual = series.age > DAY and series.level - episode.before > 2 * abs(series.level - average)
     series.state = states.CHANGED
-    own_past.prepare(series, now, tuning)
 
 
 @compiled
-def classify(series: Record, severity: float, host_shared: bool, tuning: Tuning) -> int:
-    """`severity` is the host's evidence, in thresholds."""
-    episode = series.episode
-    shared = series.comparison.together and series.unlike < series.own / 2
+def classify(series: Record, severity: float, threshold: float, tuning: Tuning) -> int:
+    """`severity` is the host's evidence over its `threshold`."""
+    episode, shared = series.episode, series.band.together and series.unlike <= series.own / 2
     if series.harm == SYMPTOM:
         return states.SHARED_SYMPTOM if shared or series.state == states.SHARED_SYMPTOM else states.SYMPTOM
     lasts, lasted = series.state == states.LASTING and not shared, series.age - episode.since
     if lasted <= tuning.sustained:
         episode.onset = series.level
-    if lasted >= tuning.patience:
-        grave = severity * (widening(series.age, tuning) ** 2 if series.own > series.unlike else 1) >= tuning.severe / 3
-        lasts |= (grave and not shared) or harm.shows_harm(series, tuning)
-    parted = series.joint > tuning.share * tuning.threshold and not host_shared  # as a slow ramp first shows
-    if parted or _is_creeping(series, shared, tuning) or (lasts and harm.is_material(series, tuning)):
-        return states.LASTING
-    return states.SHARED if shared else states.CHANGED
+    if lasted >= tuning.patience / 2:
+        material, own = harm.is_material(series, tuning), density.total(series)
+        far = harm.size_of_change(series, episode.before) > tuning.material / 2
+        creeps = far and (episode.gradual or _is_filling(series, 1 / 2))
+        # Nothing says that an unscaled series' change matters, so it must be severe by itself.
+        severe = own >= tuning.severe * threshold if series.unscaled else material and severity >= tuning.severe / 2
+        lasts |= not shared and own > threshold / 2 and (creeps or severe or series.unlike > threshold / 2)
+        lasts |= material and harm.shows_harm(series, tuning)
+    return states.LASTING if lasts else states.SHARED if shared else states.CHANGED
 
 
 @compiled
-def _is_creeping(series: Record, shared: bool, tuning: Tuning) -> bool:
-    """Whether it had crept far before its alert, or is filling up further since."""
-    side = 0 if series.level > series.episode.before else 1
-    bounds, sustained = series.bounds[side], series.held[index(side, SUSTAINED)]
-    if own_past.trend(sustained, bounds) > tuning.trend_weight:  # by more than a floor
-        return bool(harm.size_of_change(series, sign(side) * bounds.confirmed) > tuning.material / 2)
-    filling = (
-        series.harm == SATURATION and series.held[SUSTAINED].level > series.episode.onset + series.min_deviation / 2
-    )
-    return bool(filling and not shared and harm.size_of_change(series, series.episode.before) > tuning.material / 2)
+def _is_filling(series: Record, deviations: float) -> bool:
+    """Whether it is at the peak of its episode, and so many `min_deviation`s past where that began."""
+    level, peak = series.held[SUSTAINED].level, series.extremes[SUSTAINED].withheld
+    least = max(series.episode.onset + deviations * series.min_deviation, peak - series.min_deviation)
+    return bool(series.harm == SATURATION and level > least)
 
 
 @compiled
@@ -69,21 +70,38 @@ def is_due(series: Record, absorb_after: float, tuning: Tuning) -> bool:
     wait = min(tuning.patience, absorb_after) if absorbed == states.AFTER_PATIENCE else absorb_after
     if absorbed == states.NEVER or lasted < wait:
         return False
-    if series.harm == SATURATION and series.level > series.episode.onset + tuning.material * series.min_deviation:
-        series.episode.since = series.age  # it is still filling up, so there is no new level to take in yet
+    if series.state == states.LASTING and _is_filling(series, tuning.material):
+        series.episode.since = series.age  # there is no new level to take in yet
     return bool(series.episode.since < series.age)
 
 
 @compiled
-def departure(series: Record, now: float) -> float:
-    return float(abs(series.level - schedule.usual(series.schedule, series.mean, now)))
+def note_cause(series: Record, now: float, tuning: Tuning) -> None:
+    """The series is a main cause of the alert. Unless it is only a spike, the alert lasts until it is back."""
+    episode, usual = series.episode, schedule.usual(series.schedule, series.mean, now)
+    if episode.flagged >= tuning.sustained / 2:
+        side = RISE if series.level > usual else FALL
+        farthest = episode.farthest * (side == episode.side)
+        episode.side, episode.farthest = (
+            side,
+            max(farthest, series.held[index(side, SUSTAINED)].level - sign(side) * usual),
+        )
 
 
 @compiled
-def is_back(series: Record, now: float, tuning: Tuning) -> bool:
-    """Whether it is at least half of the way back to its usual level."""
-    farthest = series.episode.farthest
-    return bool(farthest >= 0 and departure(series, now) <= max(farthest / 2, own_past.floor(series, 0, tuning)))
+def is_away(series: Record, now: float) -> bool:
+    """Whether it is a cause of the alert, and not yet half of the way back to its usual level."""
+    episode = series.episode
+    if series.state == NORMAL or episode.farthest <= 0:
+        return False
+    departure = sign(episode.side) * (series.level - schedule.usual(series.schedule, series.mean, now))
+    return bool(departure > max(episode.farthest / 2, series.bounds[episode.side].scale))
+
+
+@compiled
+def is_absorbed(series: Record) -> bool:
+    """Whether its change was taken in during this alert, and has not gone away since."""
+    return bool(series.episode.farthest < 0 and abs(series.level - series.episode.before) > series.bounds[FALL].floor)
 
 
 @compiled
@@ -92,32 +110,35 @@ def has_changed(series: Record, tuning: Tuning) -> bool:
     changed = series.state != NORMAL or series.own + series.unlike >= tuning.share * tuning.threshold
     for side in range(2):
         edge = series.bounds[side].hour if series.bounds[side].hour_gain else series.held[index(side, SUSTAINED)].bound
-        changed |= series.age > tuning.ready_age and sign(side) * series.value > edge + own_past.floor(
-            series, side, tuning
-        )
+        changed |= series.age > READY_AGE and sign(side) * series.value > edge + series.bounds[side].floor
     return bool(changed and series.age > 0)
 
 
 @compiled
-def accept(series: Record, now: float, tuning: Tuning) -> None:
-    """Takes the series' present value as normal."""
+def accept(series: Record, host: Record, now: float, for_good: bool, tuning: Tuning) -> None:
+    """Takes the series' present value as normal: `for_good`, or else if tomorrow confirms it."""
     episode = series.episode
     shift = series.value - schedule.usual(series.schedule, series.mean, now)
-    peers.accept(series, shift, tuning)
-    own_past.accept(series, shift)
-    series.state, episode.in_period, episode.in_last_period, episode.farthest = NORMAL, False, False, -1
-    series.own = series.joint = series.unlike = series.evidence = 0
+    strays.accept(series, shift, tuning)
+    own_past.accept(series, shift, for_good)
+    series.state, episode.in_period, episode.in_last_period = NORMAL, False, False
+    episode.farthest, episode.absorbed_at = -1, series.age
+    series.own = series.joint = series.unlike = 0
     series.schedule.pending_slot = -1
-    own_past.prepare(series, now, tuning)
+    own_past.prepare(series, now, recent.damping(host, tuning), tuning)
 
 
 @compiled
-def end_period(series: Record, tuning: Tuning) -> None:
+def end_period(series: Record, half_life: float, tuning: Tuning) -> None:
     episode = series.episode
-    if series.state != NORMAL and episode.worst < tuning.share:
-        series.state = NORMAL
+    if series.state != NORMAL and not episode.active:
+        spike = episode.flagged < tuning.sustained / 2  # any series may learn that it has those
+        if spike:
+            own_past.learn_overshoot(series, half_life, tuning)
         for which in range(COUNT):
-            extremes.end_episode(series.extremes[which], tuning.carry_over)
+            learns = RULES[series.state].remembers or (spike and which == BRIEF)
+            extremes.end_episode(series.extremes[which], learns)
         for side in range(2):
-            peers.end_episode(series.strays[side])
-    episode.in_last_period, episode.in_period, episode.worst = episode.in_period, series.state != NORMAL, 0
+            strays.end_episode(series.strays[side])
+        series.state = NORMAL
+    episode.in_last_period, episode.in_period, episode.active = episode.in_period, series.state != NORMAL, False

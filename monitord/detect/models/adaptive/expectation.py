@@ -4,9 +4,9 @@ import numpy as np
 
 from monitord.detect.arrays import Floats, Ints
 from monitord.detect.compiled import kernel
-from monitord.detect.models.adaptive import own_past, schedule
+from monitord.detect.models.adaptive import extremes, schedule
 from monitord.detect.models.adaptive.extremes import BRIEF, index
-from monitord.detect.models.adaptive.levels import UNKNOWN, floor, natural, sign
+from monitord.detect.models.adaptive.levels import UNKNOWN, floor, likeness_unit, natural, sign
 from monitord.detect.models.adaptive.states import NORMAL
 from monitord.detect.models.adaptive.tuning import Tuning
 from monitord.detect.state.table import Rows
@@ -16,19 +16,19 @@ from monitord.detect.state.table import Rows
 def fill(table: Rows, ids: Ints, times: Floats, found: Floats, tuning: Tuning) -> None:
     """`found` [4, n] gets the usual, low, high and peers' value. With no past, a series should be like its peers."""
     for column in range(len(ids)):
-        series, comparison = table[ids[column]], table[ids[column]].comparison
-        usual = theirs = (comparison.high + comparison.low) / 2
+        series, band = table[ids[column]], table[ids[column]].band
+        usual = theirs = (band.high + band.low) / 2
         if series.weight > 0:
             usual = schedule.usual(series.schedule, series.mean, max(times[column], 0))
         if series.state != NORMAL and series.weight > 0:
             usual = series.episode.before
         found[0, column], found[3, column] = natural(series, usual), natural(series, theirs)
         for side in range(2):
-            bounds, edge = series.bounds[side], series.extremes[index(side, BRIEF)].edge
+            bounds, edge = series.bounds[side], extremes.edge(series.extremes[index(side, BRIEF)], tuning.carry_over)
             edge = bounds.hour if bounds.hour_gain > 0 else edge
-            edge = edge if edge > UNKNOWN else sign(side) * (comparison.low if side else comparison.high)
-            room = own_past.floor(series, side, tuning)
-            found[2 - side, column] = natural(series, sign(side) * (np.fmax(edge, sign(side) * usual) + room))
+            edge = edge if edge > UNKNOWN else sign(side) * (band.low if side else band.high)
+            edge = np.fmax(edge, sign(side) * usual)
+            found[2 - side, column] = natural(series, sign(side) * (edge + floor(series, side, edge, tuning)))
 
 
 @kernel
@@ -36,5 +36,5 @@ def floors(table: Rows, tuning: Tuning) -> Floats:
     """By id, the unit in which two hosts' profiles are compared."""
     found = np.zeros(len(table), np.float32)
     for id in range(len(found)):
-        found[id] = floor(table[id], 1, 0.0, tuning) if table[id].weight > 0 else 0
+        found[id] = likeness_unit(table[id], table[id].mean, tuning) if table[id].weight > 0 else 0
     return found

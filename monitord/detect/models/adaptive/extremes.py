@@ -1,20 +1,24 @@
 """The long past: how high a level has been held before.
 
 A held level u rises towards the value x with a time constant, and falls to it at once: u ← min(x, u + pull·(x − u)).
-So a huge deviation passes an edge at once, and a mild one has to last. An edge is the highest level that is normal.
-What was seen on two different days is `confirmed` and kept for months; what was seen once fades towards that.
+So a huge deviation passes an edge at once, and a mild one has to last.
+
+The edge lies a little above the `confirmed` peak, the highest that two different days have reached. An episode counts
+as one day, however long it is. So neither one incident nor a slow ramp can move the edge far.
 """
+
+import math
 
 import numpy as np
 
-from monitord.detect.compiled import Record, compiled, single
+from monitord.detect.compiled import Record, compiled, higher, lower, single
 from monitord.detect.models.adaptive.levels import UNKNOWN
+from monitord.detect.models.adaptive.tuning import Tuning
 from monitord.detect.state.table import Columns
 
 # A series has five: brief and sustained for a rise, the same for a fall, and one for the joint residual.
 BRIEF, SUSTAINED, JOINT = 0, 1, 4
 COUNT = 5
-_CONFIRMED_HALF_LIVES = 4
 
 HELD: Columns = {
     "level": (np.float32, 0),
@@ -24,11 +28,11 @@ HELD: Columns = {
 }
 EXTREME: Columns = {
     "pending": (np.float32, UNKNOWN),  # the last period's peak, which waits in case it was the start of an episode
-    "edge": (np.float32, UNKNOWN),
-    "confirmed": (np.float32, UNKNOWN),
-    "today": (np.float32, UNKNOWN),
-    "precedent": (np.float32, UNKNOWN),  # the peak of earlier days and episodes
     "withheld": (np.float32, UNKNOWN),  # the peak of the present episode
+    "today": (np.float32, UNKNOWN),
+    "highest": (np.float32, UNKNOWN),  # of earlier days
+    "confirmed": (np.float32, UNKNOWN),
+    "overshoot": (np.float32, 0),  # the mean of log(1 + r² / threshold), for each period's largest residual r
 }
 
 
@@ -38,21 +42,42 @@ def index(side: int, duration: int) -> int:
 
 
 @compiled
-def hold(held: Record, value: float, pull: float, counts: bool) -> None:
-    held.level = min(value, held.level + pull * (value - held.level))
+def hold(held: Record, value: float, pull: float, counts: bool) -> float:
+    """Returns the squared residual. Unless the value `counts`, no period will learn from it."""
+    held.level = lower(value, held.level + pull * (value - held.level))
     if counts:
-        held.peak = max(held.peak, held.level)
+        held.peak = higher(held.peak, held.level)
+    return (higher(held.level - held.bound, single(0)) * held.gain) ** 2  # type: ignore[no-any-return]
 
 
 @compiled
-def residual(held: Record) -> float:
-    return float(max(held.level - held.bound, single(0)) * held.gain)
+def base(extreme: Record) -> float:
+    """The confirmed peak, or before there is one, the best that is known."""
+    if extreme.confirmed > UNKNOWN:
+        return float(extreme.confirmed)
+    return float(extreme.highest if extreme.highest > UNKNOWN else extreme.today)
 
 
 @compiled
-def learn(extreme: Record, peak: float, fading: float) -> None:
-    extreme.edge = max(peak, extreme.edge + fading * (peak - extreme.edge))
-    extreme.today = extreme.edge if fading else max(extreme.today, peak)
+def edge(extreme: Record, carry_over: float) -> float:
+    return base(extreme) + carry_over * (higher(extreme.highest, extreme.today) - base(extreme))
+
+
+@compiled
+def learn(extreme: Record, peak: float, forgetting: float) -> None:
+    extreme.today = higher(peak, extreme.today + single(forgetting) * (peak - extreme.today))
+
+
+@compiled
+def widening(extreme: Record, tuning: Tuning) -> float:
+    """What multiplies the scale of a level that often passes its edge."""
+    return math.sqrt(1 + tuning.overshoot * extreme.overshoot)
+
+
+@compiled
+def learn_overshoot(extreme: Record, held: Record, peak: float, share: float, tuning: Tuning) -> None:
+    residual = max(peak - held.bound, 0) * held.gain * widening(extreme, tuning)
+    extreme.overshoot += share * (math.log1p(residual**2 / tuning.threshold) - extreme.overshoot)
 
 
 @compiled
@@ -61,34 +86,25 @@ def withhold(extreme: Record, held: Record) -> None:
 
 
 @compiled
-def end_episode(extreme: Record, carry_over: float) -> None:
-    """The edge moves a little of the way to a first episode's peak, and most of the way to one that has returned."""
-    if extreme.withheld > UNKNOWN and extreme.edge > UNKNOWN:
-        again = min(extreme.withheld, extreme.precedent)
-        extreme.edge += max(
-            carry_over * (extreme.withheld - extreme.edge), (1 - carry_over) * (again - extreme.edge), 0
-        )
-        extreme.confirmed = max(extreme.confirmed, min(again, extreme.edge))
-        extreme.precedent = max(extreme.precedent, extreme.withheld)
-    extreme.withheld = UNKNOWN
+def end_episode(extreme: Record, learns: bool) -> None:
+    extreme.today, extreme.withheld = max(extreme.today, extreme.withheld if learns else UNKNOWN), UNKNOWN
 
 
 @compiled
 def end_day(extreme: Record, centre: float, fading: float) -> None:
-    """`fading` is the share that a day takes from what was seen once."""
-    slowly = fading / _CONFIRMED_HALF_LIVES
-    extreme.confirmed -= slowly * max(extreme.confirmed - centre, 0)
-    extreme.precedent -= slowly * max(extreme.precedent - centre, 0)
-    extreme.confirmed = max(extreme.confirmed, min(extreme.today, extreme.precedent))
-    extreme.precedent = max(extreme.precedent, extreme.today)
-    if extreme.confirmed > UNKNOWN:
-        extreme.edge = max(extreme.edge - fading * (extreme.edge - extreme.confirmed), extreme.confirmed, extreme.today)
-    extreme.today = UNKNOWN
+    """Both peaks first move by `fading` of the way to `centre`."""
+    highest = extreme.highest - fading * max(extreme.highest - centre, 0)
+    confirmed = extreme.confirmed - fading * max(extreme.confirmed - centre, 0)
+    extreme.confirmed = max(confirmed, min(highest, extreme.today))
+    extreme.highest, extreme.today = max(highest, extreme.today), UNKNOWN
 
 
 @compiled
-def accept(extreme: Record, held: Record, value: float, shift: float) -> None:
+def accept(extreme: Record, held: Record, value: float, shift: float, for_good: bool) -> None:
     """A series that has moved by `shift` will swing as far about its new level as it did about the old."""
-    extreme.edge = max(extreme.edge + max(shift, 0), value, held.peak, extreme.pending, extreme.withheld)
-    extreme.precedent = max(extreme.precedent, extreme.edge)
-    extreme.confirmed, extreme.withheld = extreme.edge, UNKNOWN
+    extreme.today = max(
+        max(base(extreme), extreme.today) + max(shift, 0), value, held.peak, extreme.pending, extreme.withheld
+    )
+    extreme.withheld = UNKNOWN
+    if for_good:
+        extreme.highest, extreme.confirmed = max(extreme.highest, extreme.today), max(extreme.confirmed, extreme.today)

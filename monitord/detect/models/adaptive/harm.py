@@ -9,10 +9,8 @@ from monitord.detect.models.adaptive.tuning import Tuning
 from monitord.durations import MINUTE
 
 PAGE_AFTER = 3 * MINUTE
-UNMARKED_PAGE_AFTER = 30 * MINUTE  # for a severe anomaly of a host none of whose features can show harm
 _NEARLY_FULL = 0.9
 _SERVING = 0.25  # of its `min_deviation`; less traffic than this is only chatter
-_AS_BEFORE = 1.0  # a job that is this much worse than last time is still the same job
 _NEARLY_LOST = 0.05  # of the usual traffic
 
 
@@ -26,8 +24,7 @@ def size_of_change(series: Record, usual: float) -> float:
 @compiled
 def is_material(series: Record, tuning: Tuning) -> bool:
     """Whether it is far from where it was, or from its peers if it has always been there."""
-    comparison = series.comparison
-    usual = (comparison.high + comparison.low) / 2 if series.unlike > series.own else series.episode.before
+    usual = (series.band.high + series.band.low) / 2 if series.unlike > series.own else series.episode.before
     fell = series.logged and series.level < usual  # a rate cannot fall by more than it is
     return bool(size_of_change(series, usual) >= (1 if fell else tuning.material))
 
@@ -49,11 +46,13 @@ def shows_harm(series: Record, tuning: Tuning) -> bool:
 
 
 @compiled
-def is_routine(series: Record, tuning: Tuning) -> bool:
+def is_routine(series: Record) -> bool:
     """Peers that are all saturated have much work, and a symptom that they have all had before is a job of theirs."""
-    if not series.comparison.together or series.harm == SERVICE:
+    if series.harm == SATURATION and series.band.high > series.level - 2 * series.min_deviation:
+        return True
+    if not series.band.together or series.harm == SERVICE:
         return False
     side = 0 if series.level > series.episode.before else 1
     extreme = series.extremes[index(side, SUSTAINED)]
-    past = sign(side) * series.level - extreme.precedent
-    return bool(series.harm == SATURATION or past < _AS_BEFORE * (extreme.precedent - sign(side) * series.mean))
+    before, mean = max(extreme.highest, extreme.today), sign(side) * series.mean
+    return bool(series.harm == SATURATION or sign(side) * series.level - mean < 2 * (before - mean))

@@ -9,10 +9,11 @@ import math
 import numpy as np
 
 from monitord.detect.arrays import Ints
-from monitord.detect.compiled import Record, compiled
+from monitord.detect.compiled import Record, compiled, single
 from monitord.detect.models.adaptive import extremes
+from monitord.detect.models.adaptive.density import evidence
 from monitord.detect.models.adaptive.extremes import JOINT, SUSTAINED
-from monitord.detect.models.adaptive.levels import SMALLEST, UNKNOWN, floor, widening
+from monitord.detect.models.adaptive.levels import FALL, RISE, SMALLEST, UNKNOWN, widening
 from monitord.detect.models.adaptive.tuning import Tuning
 from monitord.detect.state.table import Columns, Rows
 from monitord.durations import DAY
@@ -26,6 +27,7 @@ FACTOR: Columns = {
     "since": (np.float32, 0),  # the series' age when it last began anew
     "residual": (np.float32, 0),
 }
+_CHANGED = 5.0  # evidence
 _FARTHEST = 3.0  # deviations; a series that is further out is a matter for the other baselines
 
 
@@ -35,7 +37,7 @@ def standardised(series: Record) -> float:
 
 
 @compiled
-def score(table: Rows, ids: Ints, seconds: float, pull: float) -> float:
+def score(table: Rows, ids: Ints, seconds: float, pull: float, tuning: Tuning) -> float:
     """Returns the common factor of the host that has these `ids`."""
     common = _common(table, ids, _common(table, ids, 0.0))
     job = False
@@ -43,13 +45,13 @@ def score(table: Rows, ids: Ints, seconds: float, pull: float) -> float:
         factor, u = table[id].factor, min(max(standardised(table[id]), -_FARTHEST), _FARTHEST)
         factor.products += seconds * u * common
         factor.residual = abs(u - factor.loading * common)
-        job |= table[id].level > table[id].extremes[SUSTAINED].edge and table[id].bounds[0].job > UNKNOWN
+        job |= abs(u) == _FARTHEST and table[id].held[SUSTAINED].level < table[id].bounds[RISE].hour
     for id in ids[: 0 if job else len(ids)]:  # a backup has a pattern of its own
         held, residual = table[id].held[JOINT], table[id].factor.residual
         # Capped near its bound, so that a break must last, however large it is.
         capped = min(residual, _FARTHEST * held.bound) if held.gain else residual
-        extremes.hold(held, capped, pull, table[id].age > DAY / 2)
-        table[id].joint = extremes.residual(held) ** 2
+        squared = extremes.hold(held, single(capped), single(pull), table[id].age > DAY / 2)
+        table[id].joint = evidence(table[id], squared, tuning)
     return common
 
 
@@ -61,7 +63,9 @@ def _common(table: Rows, ids: Ints, guess: float) -> float:
         factor, u = table[id].factor, standardised(table[id])
         # The cube keeps many unrelated series from outvoting a few that go together.
         weight = (
-            factor.loading**3 * (factor.precision > 0 and table[id].own < 1) / (1 + (u - factor.loading * guess) ** 4)
+            factor.loading**3
+            * (factor.precision > 0 and table[id].own < _CHANGED)
+            / (1 + (u - factor.loading * guess) ** 4)
         )
         total, norm = total + weight * u, norm + weight * factor.loading
     return total / norm if norm > 0 else 0.0
@@ -82,18 +86,21 @@ def relearn(table: Rows, ids: Ints) -> None:
     for id in ids:
         extreme, table[id].held[JOINT].gain, table[id].joint = table[id].extremes[JOINT], 0, 0
         table[id].factor.since = table[id].age
-        extreme.edge = extreme.confirmed = extreme.precedent = extreme.today = extreme.withheld = UNKNOWN
+        extreme.confirmed = extreme.highest = extreme.today = extreme.withheld = UNKNOWN
 
 
 @compiled
 def prepare(series: Record, tuning: Tuning) -> None:
     factor, held = series.factor, series.held[JOINT]
-    least = tuning.log_floor * floor(series, 1, series.mean, tuning)
+    least = series.bounds[FALL].floor / 6
     deviation = math.sqrt(series.variance + least**2)
     factor.precision, factor.products = 1 / deviation if series.weight > 0 and deviation > SMALLEST else 0, 0
-    held.bound = series.extremes[JOINT].confirmed  # not the edge, which would follow a slow drift
+    held.bound = series.extremes[JOINT].confirmed
     ready = held.bound > UNKNOWN
     weight = (
-        tuning.joint_weight * factor.loading**4 / widening((series.age - factor.since) / 3, tuning)
+        tuning.joint_weight
+        * (tuning.unscaled_weight if series.unscaled else 1)
+        * factor.loading**4
+        / widening((series.age - factor.since) / 2, tuning)
     )  # loadings take days to settle
     held.gain = weight / (held.bound + tuning.share) if ready else 0

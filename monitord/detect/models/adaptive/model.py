@@ -1,6 +1,5 @@
 """The adaptive model as the engine sees it: its tables, when it looks for peers, and what it expects of a series."""
 
-import math
 import zlib
 from collections.abc import Iterable
 from typing import cast, get_args
@@ -10,8 +9,9 @@ import numpy as np
 from monitord.detect import peers as search
 from monitord.detect.arrays import Bools, Floats, Ints, State, split_by
 from monitord.detect.models.adaptive import budget, expectation, step
-from monitord.detect.models.adaptive.levels import TRAITS
-from monitord.detect.models.adaptive.peers import Index
+from monitord.detect.models.adaptive.bands import PUBLISHED, Index
+from monitord.detect.models.adaptive.density import RESIDUALS, log_peak
+from monitord.detect.models.adaptive.levels import READY_AGE, TRAITS
 from monitord.detect.models.adaptive.records import HOST, SERIES
 from monitord.detect.models.adaptive.tuning import Tuning
 from monitord.detect.models.block import Block, Scores
@@ -31,11 +31,10 @@ _FEWEST_SEARCHES = 64  # in a group and hour; a large group takes a day over all
 class AdaptiveModel:
     def __init__(self, hosts: Hosts, groups: Groups, series: Series, tuning: Tuning) -> None:
         self._hosts, self._groups, self._series, self._tuning = hosts, groups, series, tuning
-        self.by_series, self.by_host = Table(SERIES), Table(HOST)
+        self.by_series, self.published, self.by_host = Table(SERIES), Table(PUBLISHED), Table(HOST)
         # The kernels get the constants as a record, which is passed by its address.
         self._constants = cast(Tuning, np.array([tuning], [(name, np.float64) for name in tuning._fields])[0])
-        self._cursors = np.zeros((2, search.MOST), np.int64)
-        self._peaks = np.array([log_peak(tuning.tail), log_peak(tuning.bare_tail)])
+        self._peaks = RESIDUALS * np.array([log_peak(tuning.tail), log_peak(tuning.unscaled_tail)])
         self._reviewed_hour = -1
         self._curved: list[tuple[Feature, Ints]] = []  # the series with a transform that the kernels do not know
         self._curved_version: object = None
@@ -91,14 +90,14 @@ class AdaptiveModel:
             block.slots[self._hosts.first_seen[block.slots] > now - _NEW_FOR - block.seconds.max()], now
         )
         series, numbers = self._series, self._hosts.group_number[block.slots]
-        tables = self.by_series.rows, self.by_host.rows, self._groups.table.rows
+        tables = self.by_series.rows, self.published.rows, self.by_host.rows, self._groups.table.rows
         index, block = Index(series.starts, series.keys, series.ids), block._replace(values=self._values(block))
-        step.run(*tables, numbers, index, block, self._peaks, self._cursors, scores, self._constants)
+        step.run(*tables, numbers, index, block, self._peaks, scores, self._constants)
 
     def accept(self, slots: Ints, now: float) -> None:
-        series = self._series
-        for first, end in zip(series.starts[slots].tolist(), series.starts[slots + 1].tolist(), strict=True):
-            step.accept(self.by_series.rows, series.ids[first:end], float(now), self._constants)
+        for slot in slots.tolist():
+            ids = self._series.ids[self._series.starts[slot] : self._series.starts[slot + 1]]
+            step.accept(self.by_series.rows, self.by_host.rows, slot, ids, float(now), self._constants)
         self.by_host.rows["flag"]["on"][slots] = False
 
     def relearn(self, slots: Ints) -> None:
@@ -109,8 +108,8 @@ class AdaptiveModel:
         self.by_host.rows["peers"][slots] = described
 
     def contributions(self, ids: Ints) -> Floats:
-        blame: Floats = self.by_series.rows["blame"][ids]
-        return blame
+        rows, flagged = self.by_series.rows, self.by_host.rows["flag"]["on"][self._series.slot[ids]]
+        return np.where(flagged, rows["blame"][ids], rows["own"][ids] + rows["unlike"][ids] + rows["joint"][ids])
 
     def leading(self, slots: Ints) -> Ints:
         """The series that lead those of these hosts that are in an episode."""
@@ -137,10 +136,12 @@ class AdaptiveModel:
         return Peers("name" if found["basis"] == search.BY_NAME else "behaviour", hosts)
 
     def state(self) -> State:
-        return {"series": self.by_series.state(), "hosts": self.by_host.state(), "reviewed_hour": self._reviewed_hour}
+        tables = {"series": self.by_series, "published": self.published, "hosts": self.by_host}
+        return {name: table.state() for name, table in tables.items()} | {"reviewed_hour": self._reviewed_hour}
 
     def restore(self, state: State) -> None:
         self.by_series.restore(state["series"])
+        self.published.restore(state["published"])
         self.by_host.restore(state["hosts"])
         self._reviewed_hour = state["reviewed_hour"]
 
@@ -158,14 +159,14 @@ class AdaptiveModel:
         due = due[rank < np.maximum(self._groups.table.rows["size"][groups[due]] * HOUR / DAY, _FEWEST_SEARCHES)]
         found["search_at_age"][due] = age[due] + np.minimum(age[due], DAY)
         named = (age[due] < DAY) & (found["basis"][due] == search.BY_NAME) & found["alike"][due]
-        self._find_peers_by_name(due[named | (age[due] < self._tuning.ready_age)], now)
-        if len(grown := due[~named & (age[due] >= self._tuning.ready_age)]):
+        self._find_peers_by_name(due[named | (age[due] < READY_AGE)], now)
+        if len(grown := due[~named & (age[due] >= READY_AGE)]):
             series, floors = self._series, expectation.floors(self.by_series.rows, self._constants)
             profiles = search.Profiles(
                 series.starts, series.keys, series.ids, self.by_series.rows["schedule"]["profile"], floors
             )
-            candidates = np.flatnonzero((age >= self._tuning.ready_age) & np.isin(groups, groups[grown]))
-            search.by_behaviour(found, groups.astype(np.int64), candidates, grown, profiles, self._tuning.peer_radius)
+            candidates = np.flatnonzero((age >= READY_AGE) & np.isin(groups, groups[grown]))
+            search.by_behaviour(found, groups.astype(np.int64), candidates, grown, profiles)
 
     def _find_peers_by_name(self, slots: Ints, now: float) -> None:
         if len(slots):
@@ -198,18 +199,9 @@ class AdaptiveModel:
         return self._curved
 
 
-def log_peak(tail: float) -> float:
-    """log c of Student's t with ν = `tail` degrees of freedom.
-
-    >>> round(log_peak(1e7), 4)  # as a standard Gaussian's
-    -0.9189
-    """
-    return math.lgamma((tail + 1) / 2) - math.lgamma(tail / 2) - math.log(math.pi * tail) / 2
-
-
 def _traits(feature: Feature) -> tuple[float, ...]:
     """In the order of `TRAITS`."""
     logged, ignored_side = feature.transform == "log", {"up": 1, "down": 0, "both": -1}[feature.direction]
     duration = logged and feature.unit == "seconds" and feature.harm == "symptom"
-    harm = get_args(Harm).index(feature.harm)
-    return feature.modelled, logged, duration, ignored_side, harm, feature.offset, feature.min_deviation
+    harm, unscaled = get_args(Harm).index(feature.harm), not (logged or feature.min_deviation)
+    return feature.modelled, logged, unscaled, duration, ignored_side, harm, feature.offset, feature.min_deviation

@@ -6,19 +6,23 @@ What every sample touches comes first in a series' record, so that it lies in fe
 import numpy as np
 
 from monitord.detect.alerting.flags import FLAG
-from monitord.detect.models.adaptive import episodes, extremes, joint, levels, own_past, peers, recent, schedule
-from monitord.detect.models.adaptive.restlessness import RESTLESSNESS
+from monitord.detect.models.adaptive import bands, episodes, extremes, joint, own_past, recent, schedule, strays
+from monitord.detect.models.adaptive.density import EVIDENCE
+from monitord.detect.models.adaptive.levels import LEVEL
+from monitord.detect.models.adaptive.verdicts import VERDICT
 from monitord.detect.peers import PEERS
 from monitord.detect.state.table import Columns
 
 SERIES: Columns = {
-    **levels.LEVEL,
+    **LEVEL,
+    **EVIDENCE,
     "recent": (recent.RECENT, ()),
     "bounds": (own_past.BOUNDS, (2,)),
     "held": (extremes.HELD, (extremes.COUNT,)),
     "factor": (joint.FACTOR, ()),
-    "comparison": (peers.COMPARISON, ()),
-    "strays": (peers.STRAY, (2,)),
+    "band": (bands.BAND, ()),
+    "comparison": (strays.COMPARISON, ()),
+    "strays": (strays.STRAY, (2,)),
     "episode": (episodes.EPISODE, ()),
     "extremes": (extremes.EXTREME, (extremes.COUNT,)),
     "schedule": (schedule.SCHEDULE, ()),
@@ -28,18 +32,21 @@ HOST: Columns = {
     "sampled_at": (np.float64, -np.inf),  # when it was last in service
     "learn_at": (np.float64, -np.inf),  # the end of the open period
     "paused": (np.bool_, False),  # its latest sample was in maintenance
-    "compare_at": (np.float64, -np.inf),
     "compared_at_age": (np.float64, 0),
     "day_ends_at_age": (np.float64, 0),
-    "own": (np.float32, 0),  # the sum of its series' latest squared residuals against their past
-    "restlessness": (RESTLESSNESS, (2,)),
+    "volatility": (np.float32, 0),  # the mean of log(1 + the evidence of an hour's jumps / threshold)
     "common_squares": (np.float32, 0),  # the open period's sum of the common factor's squares
-    "peers": (PEERS, ()),
+    "verdict": (VERDICT, ()),
     # The present anomaly.
     "flag": (FLAG, ()),
     "since": (np.float64, 0),
-    "peak": (np.float32, 0),  # of its evidence, in thresholds of a calm group
+    "peak": (np.float32, 0),  # of its evidence, in thresholds
+    "question": (np.int8, 0),  # of `budget`: the one that gave most of that
     "leading": (np.int64, -1),
+    "away": (np.bool_, False),  # whether one of its causes is not back yet
+    "learnt": (np.bool_, False),  # whether a series is still at a level that was absorbed
+    "opened": (np.bool_, False),  # with its latest sample, perhaps in place of one whose causes are over
     "shared": (np.bool_, False),
     "harm_since": (np.float64, np.inf),
+    "peers": (PEERS, ()),
 }

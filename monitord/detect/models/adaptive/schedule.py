@@ -1,68 +1,74 @@
-"""The time of day and week: how high a sustained level goes in each hour, on weekdays and on weekends, by UTC.
+"""The time of day and week: how high a sustained level goes in each two hours, on weekdays and on weekends, by UTC.
 
 An hour's edge takes in both of its neighbours', so a job may start early or late, and a clock change is no news.
 """
 
 import numpy as np
 
-from monitord.detect.compiled import Record, compiled
+from monitord.detect.compiled import Record, compiled, higher
 from monitord.detect.models.adaptive.levels import UNKNOWN, sign
 from monitord.detect.state.table import Columns
 from monitord.durations import DAY, HOUR
 
-HOURS, SLOTS = 24, 48
+HOURS, DAY_SLOTS, SLOTS = 24, 12, 24
 PARTS = 8  # of a day, in a profile
 _FIRST_WEEKDAY = 3  # 1970-01-01 was a Thursday
 
 SCHEDULE: Columns = {
-    "edges": ((np.float32, (2, SLOTS)), UNKNOWN),  # by side; the weekdays' hours come first
-    "marks": ((np.uint8, (HOURS,)), 0),  # a bit for each day of the week on which this hour last had a short episode
-    "surprise": ((np.float32, (2,)), 0),  # the mean squared excess over an hour's edge
-    "profile": ((np.float32, (PARTS,)), np.nan),  # the mean level by part of the day, by which peers are found
+    "surprise": ((np.float32, (2,)), 0),  # the mean squared excess over a slot's edge
     "pending_slot": (np.int8, -1),  # of the extremes' pending peaks
+    "marks": ((np.uint8, (HOURS,)), 0),  # a bit for each day of the week on which this hour last had a short episode
+    "profile": ((np.float32, (PARTS,)), np.nan),  # the mean level by part of the day, by which peers are found
+    "edges": ((np.float32, (2, SLOTS)), UNKNOWN),  # by side; the weekdays' slots come first
 }
 
 
 @compiled
 def weekday_of(time: float) -> int:
-    return (int(time // DAY) + _FIRST_WEEKDAY) % 7
+    return (int(time / DAY) + _FIRST_WEEKDAY) % 7
+
+
+@compiled
+def hour_of(time: float) -> int:
+    return int(time / HOUR) % HOURS
 
 
 @compiled
 def slot_of(time: float) -> int:
-    return int(time // HOUR) % HOURS + HOURS * (weekday_of(time) >= 5)
+    return hour_of(time) // 2 + DAY_SLOTS * (weekday_of(time) >= 5)
 
 
 @compiled
 def part_of(time: float) -> int:
-    return int(time // HOUR) % HOURS * PARTS // HOURS
+    return hour_of(time) * PARTS // HOURS
 
 
 @compiled
-def edge(schedule: Record, side: int, slot: int) -> float:
+def edge(schedule: Record, side: int, time: float) -> float:
     """A weekend may be like a weekday, and so may a weekday that has not been seen yet be like a weekend."""
-    highest = UNKNOWN
-    for hour in range(slot + HOURS - 1, slot + HOURS + 2):
-        weekday, weekend = schedule.edges[side, hour % HOURS], schedule.edges[side, hour % HOURS + HOURS]
-        highest = max(highest, weekday, weekend if slot >= HOURS or weekday == UNKNOWN else UNKNOWN)
+    highest, is_weekend = UNKNOWN, weekday_of(time) >= 5
+    for slot in (hour_of(time + DAY - HOUR) // 2, hour_of(time + HOUR) // 2):
+        weekday, weekend = schedule.edges[side, slot], schedule.edges[side, slot + DAY_SLOTS]
+        highest = higher(highest, higher(weekday, weekend) if is_weekend or weekday == UNKNOWN else weekday)
     return highest
 
 
 @compiled
 def learn(schedule: Record, side: int, peak: float, share: float, closing: float) -> None:
-    """The pending hour's edge rises to its peak at once, and closes in on it slowly unless a weekly job holds it."""
+    """The pending slot's edge rises to its peak at once, and closes in on it slowly unless a weekly job holds it."""
     slot = schedule.pending_slot
     old = schedule.edges[side, slot]
     if old > UNKNOWN:
         schedule.surprise[side] += share * (max(peak - old, 0) ** 2 - schedule.surprise[side])
-        peak = max(peak, old if schedule.marks[slot % HOURS] else old + closing * (peak - old))
+        marked = schedule.marks[2 * slot % HOURS] or schedule.marks[2 * slot % HOURS + 1]
+        peak = max(peak, old if marked else old + closing * (peak - old))
     schedule.edges[side, slot] = peak
 
 
 @compiled
 def recurs(schedule: Record, time: float, marked: bool) -> bool:
     """Notes whether this hour had a short episode, and says whether it also had one yesterday or a week ago."""
-    hour, today = slot_of(time) % HOURS, 1 << weekday_of(time)
+    hour, today = hour_of(time), 1 << weekday_of(time)
     before = schedule.marks[hour]
     schedule.marks[hour] = before | today if marked else before & ~today
     return bool(marked and before & (today | 1 << weekday_of(time - DAY)))

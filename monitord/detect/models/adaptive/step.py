@@ -6,140 +6,155 @@ import numpy as np
 
 from monitord.detect.arrays import Floats, Ints
 from monitord.detect.compiled import Record, compiled, kernel, single
-from monitord.detect.models.adaptive import budget, density, episodes, joint, levels, own_past, peers, restlessness
-from monitord.detect.models.adaptive.peers import Index
+from monitord.detect.models.adaptive import bands, budget, episodes, joint, levels, own_past, recent, strays, verdicts
+from monitord.detect.models.adaptive.bands import Index
+from monitord.detect.models.adaptive.density import evidence
+from monitord.detect.models.adaptive.levels import READY_AGE, RISE
 from monitord.detect.models.adaptive.states import NORMAL
 from monitord.detect.models.adaptive.tuning import Tuning
 from monitord.detect.models.block import Block, Scores
+from monitord.detect.peers import BY_NAME, MOST
 from monitord.detect.state.table import Rows
-from monitord.detect.views import CLEAR_LEVEL
 from monitord.durations import DAY, HOUR, MINUTE
 
 _YOUNG_PERIOD = 5 * MINUTE  # a host learns once an hour, but this often in its first
 _NEWCOMER_AGE = 4 * MINUTE  # a host gets time to boot before its peers judge it
-_COMPARE_EVERY = 3 * MINUTE  # for a calm host, since peers and the common factor cost the most and change slowly
 
 
 @kernel
 def run(
     table: Rows,
+    published: Rows,
     hosts: Rows,
     groups: Rows,
     numbers: Ints,
     index: Index,
     block: Block,
     peaks: Floats,
-    cursors: Ints,
     out: Scores,
     tuning: Tuning,
 ) -> None:
-    """`numbers` are the groups of the block's hosts; `peaks` is log c for a feature with a scale and for a bare one."""
-    for step in range(len(block.times)):
-        now = block.times[step]
-        for column in range(len(block.slots)):
-            host, group, seconds = hosts[block.slots[column]], groups[numbers[column]], block.seconds[step, column]
-            if seconds > 0 and group.adaptive:
-                first, end = block.starts[column], block.starts[column + 1]
-                if not host.learn_at - 2 * HOUR <= now < host.learn_at:  # far before it only after a step of the clock
-                    _close_period(host, group, table, block.series[first:end], now, tuning)
-                counts = block.in_service[step, column] and not block.booting[step, column]
-                if counts:
-                    host.age, host.sampled_at = host.age + seconds, now
-                if host.paused and block.in_service[step, column]:
-                    for place in range(first, end):
-                        _resume(table[block.series[place]], block.values[step, place])
-                host.paused = not block.in_service[step, column]
-                pulls = own_past.pulls_for(seconds, block.gap[step, column], tuning)
-                host.own = 0
-                for place in range(first, end):
-                    host.own += _track(
-                        table[block.series[place]], block.values[step, place], pulls, single(seconds), counts
-                    )
-        for column in range(len(block.slots)):
-            slot, group, seconds = block.slots[column], groups[numbers[column]], block.seconds[step, column]
-            if block.in_service[step, column] and not block.booting[step, column] and group.adaptive:
-                host, ids = hosts[slot], block.series[block.starts[column] : block.starts[column + 1]]
-                calm = host.age > _NEWCOMER_AGE and host.own < CLEAR_LEVEL**2 * tuning.threshold
-                if not (calm and host.compare_at - _COMPARE_EVERY <= now < host.compare_at):
-                    elapsed = host.age - host.compared_at_age
-                    host.compare_at, host.compared_at_age = (now // _COMPARE_EVERY + 1) * _COMPARE_EVERY, host.age
-                    pull = -math.expm1(-elapsed / tuning.sustained)
-                    peers.score(table, hosts, index, slot, elapsed, pull, cursors, tuning)
-                    host.common_squares += elapsed * joint.score(table, ids, elapsed, pull) ** 2
-                peak, evidence, leading, ready = density.weigh(host, table, ids, seconds, peaks, tuning)
-                if leading < 0:
-                    continue
-                threshold = density.threshold_of(host, group, tuning)
-                out.log_p[step, column], out.log_epsilon[step, column] = peak - evidence / 2, peak - threshold / 2
-                if ready or _has_peers(host, hosts, seconds):
-                    out.score[step, column] = density.score_of(evidence / threshold, table[leading])
-                    out.urgency[step, column] = _judge(host, group, table, ids, evidence, leading, seconds, tuning)
-                    out.leading[step, column] = host.leading if host.flag.on and host.leading >= 0 else leading
-                    out.shared[step, column] = host.flag.on and host.shared
-                    out.learnt[step, column] = host.leading >= 0 and not episodes.is_back(
-                        table[host.leading], now, tuning
-                    )
+    """`numbers` are the groups of the block's hosts. All hosts take their samples before any is compared."""
+    cursors, spans, pulls = np.empty((2, MOST), np.int64), (0.0, 0.0), own_past.pulls_for(0.0, 0.0, tuning)
+    for step, now in enumerate(block.times):
+        for column, slot in enumerate(block.slots):
+            host, group, seconds = hosts[slot], groups[numbers[column]], block.seconds[step, column]
+            if seconds == 0 or not group.adaptive:
+                continue
+            first, end = block.starts[column], block.starts[column + 1]
+            ids, values = block.series[first:end], block.values[step, first:end]
+            if not host.learn_at - 2 * HOUR <= now < host.learn_at:  # far before it only after a step of the clock
+                _close_period(host, group, table, ids, now, tuning)
+            if spans != (seconds, block.gap[step, column]):
+                spans = seconds, block.gap[step, column]
+                pulls = own_past.pulls_for(*spans, tuning)
+            if host.paused and block.in_service[step, column]:
+                _resume(table, ids, values)
+            host.paused = not block.in_service[step, column]
+            counts = not (host.paused or block.booting[step, column])
+            if counts:
+                host.age, host.sampled_at = host.age + seconds, now
+            _take_sample(table, published, ids, values, pulls, single(seconds), counts, tuning)
+            verdicts.weigh(host.verdict, table, ids, seconds, peaks, tuning)
+        for column, slot in enumerate(block.slots):
+            host, group, seconds = hosts[slot], groups[numbers[column]], block.seconds[step, column]
+            if not block.in_service[step, column] or block.booting[step, column] or not group.adaptive:
+                continue
+            ids, verdict = block.series[block.starts[column] : block.starts[column + 1]], host.verdict
+            threshold = budget.threshold(group, tuning)
+            # Peers and the common factor cost the most and change slowly, so a calm host can skip some samples.
+            calm = host.age > READY_AGE / 2 and verdict.evidence < verdicts.CLEAR * threshold
+            if not calm or host.age - host.compared_at_age >= max(_NEWCOMER_AGE, 2 * seconds):
+                bands.find(table, published, hosts, index, slot, cursors, tuning)
+                _compare(host, table, ids, np.inf if calm else seconds, budget.peers_factor(group), tuning)
+                verdicts.weigh(verdict, table, ids, seconds, peaks, tuning)
+            if verdict.strongest < 0:
+                continue
+            cell = step, column
+            out.log_p[cell], out.log_epsilon[cell] = (
+                verdict.log_peak - verdict.evidence / 2,
+                verdict.log_peak - threshold / 2,
+            )
+            if verdict.has_past or _has_peers(host, hosts, seconds):
+                out.urgency[cell] = verdicts.follow(host, group, table, ids, seconds, tuning)
+                out.score[cell] = verdicts.score(host, table[verdict.strongest], verdict.evidence / threshold, tuning)
+                out.leading[cell] = host.leading if host.flag.on and host.leading >= 0 else verdict.strongest
+                out.shared[cell] = host.flag.on and host.shared
+                out.learnt[cell], out.opened[cell] = host.learnt, host.opened
 
 
 @compiled
-def _track(series: Record, value: float, pulls: own_past.Pulls, seconds: float, counts: bool) -> float:
-    """Returns the squared residuals against its own past."""
-    if series.active and not np.isnan(value):
-        level = single(levels.modelled(series, value))
-        if series.age == 0:
-            own_past.start(series, level)
-        levels.track(series, level, pulls[0], seconds if counts else single(0))
-        own_past.score(series, pulls, seconds, counts)
-    return float(series.own)
+def _take_sample(
+    table: Rows,
+    published: Rows,
+    ids: Ints,
+    values: Floats,
+    pulls: own_past.Pulls,
+    seconds: float,
+    counts: bool,
+    tuning: Tuning,
+) -> None:
+    for place, id in enumerate(ids):
+        series = table[id]
+        if series.active and not np.isnan(values[place]):
+            value = levels.modelled(series, values[place])
+            if series.age == 0:
+                own_past.start(series, value, tuning)
+            levels.track(series, value, pulls[0])
+            own_past.score(series, pulls, seconds, counts, tuning)
+            if counts:
+                bands.publish(series, published[id])
 
 
 @compiled
-def _resume(series: Record, value: float) -> None:
+def _resume(table: Rows, ids: Ints, values: Floats) -> None:
     """Restarts the averages, in which the work done in maintenance would linger, to be scored and learnt."""
-    if series.active and series.age > 0 and not np.isnan(value):
-        levels.track(series, single(levels.modelled(series, value)), single(1), single(0))
-        series.recent.average = series.level
+    for place, id in enumerate(ids):
+        series = table[id]
+        if series.active and series.age > 0 and not np.isnan(values[place]):
+            levels.track(series, levels.modelled(series, values[place]), single(1))
+            series.recent.average = series.level
+
+
+@compiled
+def _compare(host: Record, table: Rows, ids: Ints, longest: float, factor: float, tuning: Tuning) -> None:
+    """Scores a host's series against their bands and each other. The sample stands for `longest` seconds at most."""
+    elapsed, host.compared_at_age = host.age - host.compared_at_age, host.age
+    pull = -math.expm1(-2 * min(elapsed, longest) / tuning.sustained)
+    for id in ids:
+        if table[id].active:
+            strays.score(table[id], elapsed, pull, host.peers.basis == BY_NAME, factor, tuning)
+    host.common_squares += elapsed * joint.score(table, ids, elapsed, pull, tuning) ** 2
 
 
 @compiled
 def _close_period(host: Record, group: Record, table: Rows, ids: Ints, now: float, tuning: Tuning) -> None:
-    half_life, observed = group.half_life if group.half_life > 0 else tuning.half_life, 0.0
-    day_ends = host.age >= host.day_ends_at_age + DAY
+    day_ends, damping, observed, jumps = host.age >= host.day_ends_at_age + DAY, recent.damping(host, tuning), 0.0, 0.0
     for id in ids:
         series = table[id]
         if series.seconds > 0:
             observed = max(observed, series.seconds)
-            share = own_past.learn(series, host.learn_at - 1, half_life, tuning)
-            peers.learn(series, not (series.episode.in_period or series.episode.in_last_period))
+            if not own_past.is_old_news(series):
+                jumps += evidence(series, series.recent.peak * single(damping), tuning)
+            share = own_past.learn(series, host.learn_at - 1, group.half_life, tuning)
+            strays.learn(series)
             joint.learn(series.factor, series, host.common_squares, share)
-            episodes.end_period(series, tuning)
+            episodes.end_period(series, group.half_life, tuning)
         elif series.state == NORMAL:  # missing; in an episode that must not look like a recovery
             series.own = 0
+        if day_ends and series.age > 0 and series.state == NORMAL:
+            own_past.end_day(series, group.half_life)
+    recent.learn_volatility(host, jumps, own_past.habit_share(observed, host.age, group.half_life), tuning)
+    for id in ids:
+        series = table[id]
         if series.age > 0:
-            if day_ends and series.state == NORMAL:
-                own_past.end_day(series, half_life)
-            own_past.prepare(series, now, tuning)
+            own_past.prepare(series, now, recent.damping(host, tuning), tuning)
             joint.prepare(series, tuning)
-            levels.open_period(series, own_past.floor(series, 0, tuning), tuning)
+            levels.open_period(series, series.bounds[RISE].scale)
     budget.repay(group, observed)
-    restlessness.learn(host, observed / min(host.age + DAY / 2, half_life / 2), tuning)
-    host.common_squares = 0
-    host.day_ends_at_age = host.age if day_ends else host.day_ends_at_age
+    host.common_squares, host.day_ends_at_age = 0, host.age if day_ends else host.day_ends_at_age
     period = _YOUNG_PERIOD if host.age < HOUR else HOUR
-    host.learn_at = (now // period + 1) * period
-
-
-@compiled
-def _judge(
-    host: Record, group: Record, table: Rows, ids: Ints, evidence: float, leading: int, seconds: float, tuning: Tuning
-) -> float:
-    """Returns the host's urgency."""
-    if not host.flag.on or host.sampled_at - host.since < tuning.sustained:
-        restlessness.gather(host)
-    if not host.flag.on or evidence >= CLEAR_LEVEL**2 * density.threshold_of(host, group, tuning):
-        for id in ids:
-            table[id].blame = table[id].evidence
-    return density.follow_episode(host, group, table, ids, evidence, leading, seconds, tuning)
+    host.learn_at = (math.floor(now / period) + 1) * period
 
 
 @compiled
@@ -152,9 +167,9 @@ def _has_peers(host: Record, hosts: Rows, seconds: float) -> bool:
 
 
 @kernel
-def accept(table: Rows, ids: Ints, now: float, tuning: Tuning) -> None:
-    """Takes in the series that are in an episode, and those that have left their usual range. All are one host's."""
+def accept(table: Rows, hosts: Rows, slot: int, ids: Ints, now: float, tuning: Tuning) -> None:
+    """Takes in those of a host's series that are in an episode, or have left their usual range."""
     for id in ids:
         if episodes.has_changed(table[id], tuning):
-            episodes.accept(table[id], now, tuning)
+            episodes.accept(table[id], hosts[slot], now, True, tuning)
             joint.relearn(table, ids)
