@@ -4,7 +4,6 @@ Simulated hosts of mixed roles and sizes first get 30 hours of past, a sample ev
 midnight is timed, so that work done once an hour or once a day is in it. Ungrouped hosts have to find their peers.
 Memory is the growth of a fresh process's peak, working space included.
 Hosts come in one order, as from a file; in changing order, looking up their names costs about a tenth more.
-River keeps objects for each host, so it is measured on the smaller fleet only.
 """
 
 import multiprocessing
@@ -87,15 +86,13 @@ def river(hosts: int) -> Cost:
 
 
 def main() -> None:
-    sizes, grouped, span = ((1000,), 100, 5 * MINUTE) if is_quick(__doc__) else ((10_000, 100_000), 5000, HOUR)
+    hosts, grouped, span = (1000, 100, 5 * MINUTE) if is_quick(__doc__) else (10_000, 5000, HOUR)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as fresh:
-        theirs = fresh.submit(river, sizes[0]).result()
-        for hosts in sizes:
-            ours = fresh.submit(monitord, hosts, span).result()
-            fleet = f"{hosts:,} ungrouped hosts × {len(FEATURES)} features"
-            row(f"score and learn a host's sample, {fleet}", ours.seconds, "s", PEER, theirs.seconds)
-            row(f"slowest {INTERVAL:g} s interval, {fleet}", ours.slowest, "s")
-            row(f"engine memory per host, {fleet}", ours.bytes, "B", PEER, theirs.bytes)
+        theirs, ours = fresh.submit(river, hosts).result(), fresh.submit(monitord, hosts, span).result()
+        fleet = f"{hosts:,} ungrouped hosts × {len(FEATURES)} features"
+        row(f"score and learn a host's sample, {fleet}", ours.seconds, "s", PEER, theirs.seconds)
+        row(f"slowest {INTERVAL:g} s interval", ours.slowest, "s")
+        row("engine memory per host", ours.bytes, "B", PEER, theirs.bytes)
         small, whole = (fresh.submit(monitord, grouped, span, size).result() for size in (5, grouped))
         what, against = f"score and learn a host's sample, {grouped // 5:,} groups of 5", f"one group of {grouped:,}"
         row(what, small.seconds, "s", against, whole.seconds)

@@ -1,3 +1,3 @@
 """Finds the sick machine in a fleet and tells Prometheus."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

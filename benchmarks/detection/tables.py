@@ -42,8 +42,8 @@ def against_peers(sets: list[DataSet], outputs: list[Output]) -> Table:
 def in_full(sets: list[DataSet], outputs: list[Output]) -> Table:
     figures = [Truth(data).figures(output) for data, output in zip(sets, outputs, strict=True)]
     yield ["`adaptive`", *(data.name for data in sets)]
-    for name in figures[0]:
-        yield [f"`{name}`", *(f"{each[name]:.3f}" if "false" in name else _cell(each[name]) for each in figures)]
+    for name in (name for name in figures[0] if not name.endswith(("_caught", "_onsets"))):
+        yield [f"`{name}`", *(f"{each[name]:.2f}" if "false" in name else _cell(each[name]) for each in figures)]
 
 
 def left_out(sets: list[DataSet], count: int) -> Table:

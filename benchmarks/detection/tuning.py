@@ -19,14 +19,16 @@ Figures = dict[str, dict[str, float]]  # by set and name
 SEARCHED = (
     "severe",
     "alert_cost",
-    "restlessness",
-    "bare_tail",
-    "bare_recent_weight",
-    "bare_floor",
-    "bare_range",
+    "unscaled_tail",
+    "unscaled_limit",
+    "unscaled_recent_weight",
+    "unscaled_weight",
+    "unscaled_range",
+    "overshoot",
     "jumpiness",
-    "usual_distance",
-    "peer_radius",
+    "volatility",
+    "range",
+    "rise_margin",
 )
 _SPREAD = 0.3  # of each one's logarithm
 _TOGETHER = {"cluster": "mixed", "mixed": "cluster"}

@@ -1,5 +1,5 @@
 apiVersion: v2
 name: monitord
 description: Finds the sick machine in a fleet and tells Prometheus.
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0

@@ -23,7 +23,7 @@ BOUNDS: Columns = {
     "hour": (np.float32, 0),  # the schedule's edge
     "hour_gain": (np.float32, 0),
     "recent_gain": (np.float32, 0),
-    "job": (np.float32, UNKNOWN),  # the schedule's edge again, in the hours in which it lies past the extremes'
+    "job": (np.float32, UNKNOWN),  # the schedule's edge again, in the hours of a job
     "floor": (np.float32, 0),
     "scale": (np.float32, 0),  # the floor, widened by its overshoot
 }
@@ -189,8 +189,9 @@ def prepare(series: Record, now: float, damping: float, tuning: Tuning) -> None:
             held.bound, held.gain = bound + margin, weight * weights[duration] / scale
         bounds.scale = scale if bounds.floor else 0
         bounds.hour = hour + levels.margin(series, side, hour, tuning) if hour > UNKNOWN else UNKNOWN
-        # A job is normal at its hours alone, whatever the host's peers do then.
-        bounds.job = hour if normal and judged and hour > edge + scale else UNKNOWN
+        # A job stands out from the rest of its series' day, and is normal at its hours whatever the host's peers do.
+        rest = min(edge, sign(side) * series.mean + 3 * math.sqrt(series.variance))
+        bounds.job = hour if normal and judged and hour > rest + scale else UNKNOWN
         known = series.age > DAY and hours.edges[side, slot] > UNKNOWN and not on_trial
         bounds.hour_gain = (
             known * weight * tuning.schedule_weight / math.sqrt(scale**2 + tuning.surprise**2 * hours.surprise[side])
