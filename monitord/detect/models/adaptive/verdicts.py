@@ -13,6 +13,7 @@ from monitord.detect.models.adaptive.states import LASTING, NORMAL
 from monitord.detect.models.adaptive.tuning import Tuning
 from monitord.detect.state.table import Columns, Rows
 from monitord.detect.views import CLEAR_LEVEL
+from monitord.durations import DAY
 
 CLEAR = CLEAR_LEVEL**2  # in thresholds of evidence
 
@@ -73,10 +74,8 @@ def follow(host: Record, group: Record, table: Rows, ids: Ints, seconds: float, 
         for id in ids:
             table[id].episode.farthest = 0
     if severity > host.peak:
-        host.peak, host.question = (
-            severity,
-            budget.PEERS if 2 * host.verdict.unlike > host.verdict.evidence else budget.PAST,
-        )
+        host.peak = severity
+        host.question = budget.PEERS if 2 * host.verdict.unlike > host.verdict.evidence else budget.PAST
     if severity > 1 or (severity >= CLEAR and table[host.verdict.strongest].state != NORMAL):
         host.leading = host.verdict.strongest
     for id in ids:
@@ -124,20 +123,21 @@ def _follow_series(
 def _urgency(host: Record, group: Record, table: Rows, ids: Ints, threshold: float, tuning: Tuning) -> float:
     """Past 1 once it has shown harm for long enough. Also notes whether its peers share its change."""
     evidence = shared = harmful = 0.0
-    marked = harmful_alone = disabled = False
+    marked = harmful_alone = False
+    unavailable = False  # it is full or has lost its traffic, so all its evidence is of harm
     for id in ids:
         series, own = table[id], density.total(table[id])
         evidence, marked = evidence + own, marked or series.harm != NO_HARM
         if series.state != NORMAL:
             shared += own * series.band.together
             if own >= tuning.share * threshold and harm.shows_harm(series, tuning) and not harm.is_routine(series):
-                harmful, disabled = harmful + own, disabled or series.harm != SYMPTOM
+                harmful, unavailable = harmful + own, unavailable or series.harm != SYMPTOM
                 harmful_alone |= not series.band.together and own > threshold
     if evidence > threshold:
         host.shared = not harmful_alone and shared >= evidence * (1 / 4 if host.shared else 1 / 2)
-    # A host none of whose features can show harm pages for an anomaly that is severe and lasts.
-    severe = max(tuning.severe * budget.lowest_threshold(group, tuning), threshold)
-    urgency = math.sqrt((evidence if disabled else harmful) / threshold if marked else evidence / severe)
+    if not marked:  # no feature can show harm, so a severe anomaly pages, once the host has seen a day
+        harmful = evidence * (host.age > DAY) * min(group.strictness[budget.PAST] / tuning.severe, 1)
+    urgency = math.sqrt((evidence if unavailable else harmful) / threshold)
     host.harm_since = min(host.harm_since, host.sampled_at) if urgency >= CLEAR_LEVEL else np.inf
     waited = host.sampled_at - host.harm_since >= (harm.PAGE_AFTER if marked else tuning.sustained)
     return urgency if waited else min(urgency, CLEAR_LEVEL)
