@@ -166,12 +166,14 @@ class Engine:
 
     def restore_alerts(self, state: State) -> None:
         self._incidents.restore_alerts(state)
+        self._fleet.adaptive.keep_alerts()
         self._update_status(self._closed_until or 0.0)
 
     def adopt(self, other: "Engine", groups: Iterable[str], features: Iterable[str] = ()) -> None:
         """Takes over what `other` has learnt of these groups and these features, and uses it up."""
         other.reconfigure(self.config)
         self._fleet.adopt(other._fleet, set(groups), set(features))
+        self._fleet.adaptive.keep_alerts()
 
     def state(self) -> State:
         """All that is learnt, and the samples that wait. The arrays are the engine's own, not copies."""

@@ -245,6 +245,7 @@ def test_no_input_is_overwritten_and_no_output_half_written(tmp_path, capsys):
 def test_a_signal_during_the_reading_ends_it_quietly_and_leaves_no_file(stack, tmp_path, number):
     (table := tmp_path / "t.csv").write_text("time,a\n" + "1 Mar 2024 10:00,1 MiB\n" * 1_000_000)
     (scratch := tmp_path / "scratch").mkdir()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would its children
     run = stack.run(*MONITORD, "replay", table, "--output", scratch / "scores.csv", env={"TMPDIR": str(scratch)})
     eventually(lambda: len(list(scratch.glob("monitord-*/*"))) == 2)  # the link to the table, and a sample of it
     run.popen.send_signal(number)

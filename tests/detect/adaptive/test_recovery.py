@@ -5,7 +5,7 @@ import pytest
 
 from monitord.analysis.simulator import FEATURES, KINDS, MONDAY, Fault
 from monitord.durations import DAY, HOUR, MINUTE, WEEK
-from tests.detect.driving import THURSDAY, Watch, rows_of, with_gauges
+from tests.detect.driving import THURSDAY, Watch, clone, rows_of, with_gauges
 
 START = THURSDAY + 10 * HOUR
 CPU, MEMORY = "cpu_busy_ratio", "memory_used_ratio"
@@ -118,3 +118,15 @@ def test_a_new_fault_that_follows_an_old_one_at_once_is_a_new_incident():
     assert story.alert.all()
     assert len(story.incidents) == 2
     assert watch.told("web-1", START) == ["alert", "recovered", "alert"]
+
+
+def test_an_alert_that_is_newer_than_the_snapshot_goes_on_after_a_crash():
+    watch = Watch(Fault("slow_disk", ["web-1"], START, DAY))
+    watch.until(START)
+    snapshot = clone(watch.engine)
+    watch.until(START + HOUR)
+    snapshot.restore_alerts(watch.engine.open_alerts())
+    snapshot.resume(watch.now)
+    watch.engine = snapshot
+    assert watch.until(START + 2 * HOUR).of("web-1").alert.all()
+    assert watch.told("web-1", START) == ["alert"]

@@ -213,6 +213,20 @@ def test_a_failed_action_says_what_that_means(site, page):
     expect(page.locator("dialog")).to_contain_text("cannot be reached, so this may not have been done")
 
 
+def test_a_maintenance_button_says_which_windows_it_ends(stack, page):
+    def labels():
+        page.goto(f"{site.daemon.url}/host?name=web-1")
+        return re.findall(r"End|planned|Cancel(?: all \d+)?", " ".join(page.locator("td.number").all_inner_texts()))
+
+    with Site(stack.server(fast=True)) as site:
+        site.post("maintenance", host="web-1", duration="1h", start=time.time() + 1e7)
+        assert labels() == ["Cancel"]
+        site.post("maintenance", host="web-1", duration="1h", start=time.time() + 2e7)
+        assert labels() == ["Cancel all 2"] * 2
+        site.post("maintenance", host="web-1", duration="1d")
+        assert sorted(labels()) == ["End", "planned", "planned"]
+
+
 def test_a_value_sent_in_maintenance_is_drawn_at_its_time_and_is_not_called_expected_after_it(stack, page):
     with Site(stack.server(fast=True)) as site:
         site.post("maintenance", host="web-1", duration="1d")

@@ -100,6 +100,12 @@ class AdaptiveModel:
             step.accept(self.by_series.rows, self.by_host.rows, slot, ids, float(now), self._constants)
         self.by_host.rows["flag"]["on"][slots] = False
 
+    def keep_alerts(self) -> None:
+        """An alert that is newer than what was restored goes on, and is not replaced at the host's next sample."""
+        rows = self.by_host.rows
+        unknown = self._hosts.alert & ~rows["flag"]["on"]
+        rows["flag"]["on"][unknown], rows["peak"][unknown] = True, np.inf
+
     def relearn(self, slots: Ints) -> None:
         """These hosts keep only their names and labels."""
         self.leave(slots)
