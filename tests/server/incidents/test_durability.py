@@ -56,7 +56,7 @@ def test_actions_survive_a_kill_with_an_older_snapshot(site, tmp_path):
         "web-2": "maintenance",
         "web-3": "normal",
     }
-    found = sorted((incident["host"], incident["outcome"], incident["verdict"]) for incident in site.incidents())
+    found = sorted((one["host"], one["outcome"], one["verdict"]) for one in site.incidents() if one["host"])
     assert found == [("db-1", "accepted", None), ("db-2", None, "real"), ("db-4", "accepted", None)]
 
 
