@@ -3,7 +3,7 @@
 import numpy as np
 
 from monitord.detect.compiled import Record, compiled
-from monitord.detect.models.adaptive import density, extremes, harm, own_past, recent, schedule, states, strays
+from monitord.detect.models.adaptive import bounds, density, extremes, harm, learning, recent, schedule, states, strays
 from monitord.detect.models.adaptive.extremes import BRIEF, COUNT, SUSTAINED, index
 from monitord.detect.models.adaptive.levels import FALL, READY_AGE, RISE, SATURATION, SYMPTOM, sign
 from monitord.detect.models.adaptive.states import NORMAL, RULES
@@ -81,11 +81,8 @@ def note_cause(series: Record, now: float, tuning: Tuning) -> None:
     episode, usual = series.episode, schedule.usual(series.schedule, series.mean, now)
     if episode.flagged >= tuning.sustained / 2:
         side = RISE if series.level > usual else FALL
-        farthest = episode.farthest * (side == episode.side)
-        episode.side, episode.farthest = (
-            side,
-            max(farthest, series.held[index(side, SUSTAINED)].level - sign(side) * usual),
-        )
+        departure = series.held[index(side, SUSTAINED)].level - sign(side) * usual
+        episode.side, episode.farthest = side, max(episode.farthest * (side == episode.side), departure)
 
 
 @compiled
@@ -120,12 +117,12 @@ def accept(series: Record, host: Record, now: float, for_good: bool, tuning: Tun
     episode = series.episode
     shift = series.value - schedule.usual(series.schedule, series.mean, now)
     strays.accept(series, shift, tuning)
-    own_past.accept(series, shift, for_good)
+    learning.accept(series, shift, for_good)
     series.state, episode.in_period, episode.in_last_period = NORMAL, False, False
     episode.farthest, episode.absorbed_at = -1, series.age
     series.own = series.joint = series.unlike = 0
     series.schedule.pending_slot = -1
-    own_past.prepare(series, now, recent.damping(host, tuning), tuning)
+    bounds.prepare(series, now, recent.damping(host, tuning), tuning)
 
 
 @compiled
@@ -134,7 +131,7 @@ def end_period(series: Record, half_life: float, tuning: Tuning) -> None:
     if series.state != NORMAL and not episode.active:
         spike = episode.flagged < tuning.sustained / 2  # any series may learn that it has those
         if spike:
-            own_past.learn_overshoot(series, half_life, tuning)
+            learning.learn_overshoot(series, half_life, tuning)
         for which in range(COUNT):
             learns = RULES[series.state].remembers or (spike and which == BRIEF)
             extremes.end_episode(series.extremes[which], learns)

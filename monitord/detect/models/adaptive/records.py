@@ -6,7 +6,7 @@ What every sample touches comes first in a series' record, so that it lies in fe
 import numpy as np
 
 from monitord.detect.alerting.flags import FLAG
-from monitord.detect.models.adaptive import bands, episodes, extremes, joint, own_past, recent, schedule, strays
+from monitord.detect.models.adaptive import bands, bounds, episodes, extremes, joint, recent, schedule, strays
 from monitord.detect.models.adaptive.density import EVIDENCE
 from monitord.detect.models.adaptive.levels import LEVEL
 from monitord.detect.models.adaptive.verdicts import VERDICT
@@ -17,7 +17,7 @@ SERIES: Columns = {
     **LEVEL,
     **EVIDENCE,
     "recent": (recent.RECENT, ()),
-    "bounds": (own_past.BOUNDS, (2,)),
+    "bounds": (bounds.BOUNDS, (2,)),
     "held": (extremes.HELD, (extremes.COUNT,)),
     "factor": (joint.FACTOR, ()),
     "band": (bands.BAND, ()),

@@ -10,14 +10,14 @@ class Rule(NamedTuple):
     """Only a normal series teaches its moments, extremes and hours. In any state it learns its recent past, and
     a short episode that returns at the same hour."""
 
-    remembers: bool  # whether its extremes learn some of the episode once that is over
+    remembers: bool  # whether its extremes learn the episode once that is over
     absorbed: int  # when its new level becomes the normal one
 
 
 RULES = (
     Rule(False, NEVER),  # NORMAL
     Rule(True, AFTER_PATIENCE),  # CHANGED: it takes part in its host's episode
-    Rule(True, AFTER_ABSORB_AFTER),  # LASTING: changed, and grave, harmful or still creeping
+    Rule(True, AFTER_ABSORB_AFTER),  # LASTING: changed, and severe, harmful, creeping or unlike its peers
     Rule(True, AFTER_PATIENCE),  # SHARED: changed, together with its peers
     Rule(False, NEVER),  # SYMPTOM: a feature that shows harm has changed
     Rule(True, NEVER),  # SHARED_SYMPTOM: the same, together with its peers

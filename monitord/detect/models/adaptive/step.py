@@ -6,7 +6,19 @@ import numpy as np
 
 from monitord.detect.arrays import Floats, Ints
 from monitord.detect.compiled import Record, compiled, kernel, single
-from monitord.detect.models.adaptive import bands, budget, episodes, joint, levels, own_past, recent, strays, verdicts
+from monitord.detect.models.adaptive import (
+    bands,
+    bounds,
+    budget,
+    episodes,
+    joint,
+    learning,
+    levels,
+    own_past,
+    recent,
+    strays,
+    verdicts,
+)
 from monitord.detect.models.adaptive.bands import Index
 from monitord.detect.models.adaptive.density import evidence
 from monitord.detect.models.adaptive.levels import READY_AGE, RISE
@@ -134,21 +146,21 @@ def _close_period(host: Record, group: Record, table: Rows, ids: Ints, now: floa
         series = table[id]
         if series.seconds > 0:
             observed = max(observed, series.seconds)
-            if not own_past.is_old_news(series):
+            if not learning.is_in_long_episode(series):
                 jumps += evidence(series, series.recent.peak * single(damping), tuning)
-            share = own_past.learn(series, host.learn_at - 1, group.half_life, tuning)
+            share = learning.learn(series, host.learn_at - 1, group.half_life, tuning)
             strays.learn(series)
             joint.learn(series.factor, series, host.common_squares, share)
             episodes.end_period(series, group.half_life, tuning)
         elif series.state == NORMAL:  # missing; in an episode that must not look like a recovery
             series.own = 0
         if day_ends and series.age > 0 and series.state == NORMAL:
-            own_past.end_day(series, group.half_life)
-    recent.learn_volatility(host, jumps, own_past.habit_share(observed, host.age, group.half_life), tuning)
+            learning.end_day(series, group.half_life)
+    recent.learn_volatility(host, jumps, learning.habit_share(observed, host.age, group.half_life), tuning)
     for id in ids:
         series = table[id]
         if series.age > 0:
-            own_past.prepare(series, now, recent.damping(host, tuning), tuning)
+            bounds.prepare(series, now, recent.damping(host, tuning), tuning)
             joint.prepare(series, tuning)
             levels.open_period(series, series.bounds[RISE].scale)
     budget.repay(group, observed)
