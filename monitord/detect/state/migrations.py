@@ -166,6 +166,7 @@ def _adaptive_series(old: dict[str, Floats], sick: Floats, lasted: Floats) -> St
         "schedule.surprise": old["surprise"],
         "schedule.profile": np.where(np.isnan(profile) & (weight > 0)[:, None], mean[:, None], profile),
         "episode.since": old["age"] - np.nan_to_num(lasted),
+        "episode.flagged": np.nan_to_num(lasted),
         "episode.before": mean,
         "episode.active": sick,
         "episode.in_period": sick,

@@ -90,6 +90,9 @@ def test_a_step_of_a_hosts_own_feature_is_explained_by_its_earlier_level_all_alo
     watch = Watch(hosts=1, start=START - age, edit=stepping)
     for hours in (1, 2, 4, 8):
         watch.until(START + hours * HOUR)
+        if age < DAY and hours > 2:  # a young series cannot yet tell that the step is severe
+            assert watch.told("web-1", START) == ["alert", "absorbed"]
+            break
         leading, *_ = watch.reasons("web-1").values()
         assert (leading.feature.name, leading.usual) == ("gauge_0", pytest.approx(100, abs=5)), f"after {hours} hours"
 

@@ -51,7 +51,7 @@ def prepare(series: Record, now: float, damping: float, tuning: Tuning) -> None:
         hour = schedule.edge(hours, side, now)
         for duration in range(2):
             held, extreme = series.held[index(side, duration)], series.extremes[index(side, duration)]
-            edge = extremes.edge(extreme, 1.0 if provisional else tuning.carry_over)
+            edge = max(extremes.edge(extreme, tuning), extreme.accepted if provisional else UNKNOWN)
             scale, bound = floor * extremes.widening(extreme, tuning), max(edge, hour) if normal else edge
             margin = levels.margin(series, side, max(bound, sign(side) * series.mean), tuning)
             held.bound, held.gain = bound + margin, weight * weights[duration] / scale

@@ -14,7 +14,7 @@ from monitord.durations import DAY
 EPISODE: Columns = {
     "since": (np.float64, 0),  # the series' age
     "absorbed_at": (np.float32, -np.inf),  # its age when a change was last taken in
-    "flagged": (np.float32, 0),  # the seconds for which it has been past the threshold
+    "flagged": (np.float32, 0),  # the seconds for which it has taken part in an alert
     "before": (np.float32, 0),  # its usual level then
     "onset": (np.float32, 0),  # its level some minutes in
     "farthest": (np.float32, 0),  # from its usual level, while it was a cause of the alert; −1 once taken in
@@ -47,32 +47,35 @@ def classify(series: Record, severity: float, threshold: float, tuning: Tuning) 
         episode.onset = series.level
     if lasted >= tuning.patience / 2:
         material, own = harm.is_material(series, tuning), density.total(series)
-        far = harm.size_of_change(series, episode.before) > tuning.material / 2
-        creeps = far and (episode.gradual or _is_filling(series, 1 / 2))
+        far = harm.size_of_change(series, episode.before) > (1 if episode.gradual else tuning.material / 2)
+        creeps = far and (episode.gradual or _is_filling(series))
         # Nothing says that an unscaled series' change matters, so it must be severe by itself.
-        severe = own >= tuning.severe * threshold if series.unscaled else material and severity >= tuning.severe / 2
-        lasts |= not shared and own > threshold / 2 and (creeps or severe or series.unlike > threshold / 2)
+        severe = own >= 2 * threshold if series.unscaled else material and severity >= tuning.severe / 2
+        apart = max(series.unlike, series.joint) > threshold / 2
+        lasts |= not shared and own > threshold / 2 and (creeps or severe or apart)
         lasts |= material and harm.shows_harm(series, tuning)
     return states.LASTING if lasts else states.SHARED if shared else states.CHANGED
 
 
 @compiled
-def _is_filling(series: Record, deviations: float) -> bool:
-    """Whether it is at the peak of its episode, and so many `min_deviation`s past where that began."""
+def _is_filling(series: Record) -> bool:
+    """Whether it is at the peak of its episode, and past where that began."""
     level, peak = series.held[SUSTAINED].level, series.extremes[SUSTAINED].withheld
-    least = max(series.episode.onset + deviations * series.min_deviation, peak - series.min_deviation)
+    least = max(series.episode.onset + series.min_deviation / 2, peak - series.min_deviation)
     return bool(series.harm == SATURATION and level > least)
 
 
 @compiled
 def is_due(series: Record, absorb_after: float, tuning: Tuning) -> bool:
-    absorbed, lasted = RULES[series.state].absorbed, series.age - series.episode.since
+    episode, absorbed = series.episode, RULES[series.state].absorbed
     wait = min(tuning.patience, absorb_after) if absorbed == states.AFTER_PATIENCE else absorb_after
-    if absorbed == states.NEVER or lasted < wait:
+    if absorbed == states.NEVER or episode.flagged <= wait:
         return False
-    if series.state == states.LASTING and _is_filling(series, tuning.material):
-        series.episode.since = series.age  # there is no new level to take in yet
-    return bool(series.episode.since < series.age)
+    peak, room = series.extremes[SUSTAINED].withheld, tuning.material / 2 * series.min_deviation
+    if series.state == states.LASTING and series.harm == SATURATION and peak > episode.onset + room:
+        episode.onset, episode.flagged = peak, tuning.patience  # it is still filling up, so there is no new level yet
+        return False
+    return True
 
 
 @compiled

@@ -24,7 +24,7 @@ def fill(table: Rows, ids: Ints, times: Floats, found: Floats, tuning: Tuning) -
             usual = series.episode.before
         found[0, column], found[3, column] = natural(series, usual), natural(series, theirs)
         for side in range(2):
-            bounds, edge = series.bounds[side], extremes.edge(series.extremes[index(side, BRIEF)], tuning.carry_over)
+            bounds, edge = series.bounds[side], extremes.edge(series.extremes[index(side, BRIEF)], tuning)
             edge = bounds.hour if bounds.hour_gain > 0 else edge
             edge = edge if edge > UNKNOWN else sign(side) * (band.low if side else band.high)
             edge = np.fmax(edge, sign(side) * usual)

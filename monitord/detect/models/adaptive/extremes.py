@@ -32,6 +32,7 @@ EXTREME: Columns = {
     "today": (np.float32, UNKNOWN),
     "highest": (np.float32, UNKNOWN),  # of earlier days
     "confirmed": (np.float32, UNKNOWN),
+    "accepted": (np.float32, UNKNOWN),  # the edge for the days in which an absorbed change is not yet confirmed
     "overshoot": (np.float32, 0),  # the mean of log(1 + r² / threshold), for each period's largest residual r
 }
 
@@ -59,8 +60,8 @@ def base(extreme: Record) -> float:
 
 
 @compiled
-def edge(extreme: Record, carry_over: float) -> float:
-    return base(extreme) + carry_over * (higher(extreme.highest, extreme.today) - base(extreme))
+def edge(extreme: Record, tuning: Tuning) -> float:
+    return base(extreme) + tuning.carry_over * (higher(extreme.highest, extreme.today) - base(extreme))
 
 
 @compiled
@@ -105,6 +106,6 @@ def accept(extreme: Record, held: Record, value: float, shift: float, for_good: 
     extreme.today = max(
         max(base(extreme), extreme.today) + max(shift, 0), value, held.peak, extreme.pending, extreme.withheld
     )
-    extreme.withheld = UNKNOWN
+    extreme.accepted, extreme.withheld = extreme.today, UNKNOWN
     if for_good:
         extreme.highest, extreme.confirmed = max(extreme.highest, extreme.today), max(extreme.confirmed, extreme.today)

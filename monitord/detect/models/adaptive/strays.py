@@ -68,7 +68,7 @@ def _drift(series: Record, width: float, seconds: float, tuning: Tuning) -> floa
     What lies past the series' own edge is left to the other baselines, which let go of it as soon as it is over.
     """
     comparison, centre = series.comparison, (series.band.high + series.band.low) / 2
-    excess = min(series.level, max(edge(series.extremes[SUSTAINED], tuning.carry_over), centre)) - centre
+    excess = min(series.level, max(edge(series.extremes[SUSTAINED], tuning), centre)) - centre
     comparison.drift += min(seconds / HOUR, 1) * (excess - comparison.drift)
     least = tuning.log_floor / 2 * (1 - series.offset * math.exp(-centre))  # that share of the duration itself
     return max(comparison.drift - comparison.accepted_drift, 0) / math.hypot(least, width / 2) if least > 0 else 0.0

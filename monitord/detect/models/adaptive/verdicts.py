@@ -76,7 +76,7 @@ def follow(host: Record, group: Record, table: Rows, ids: Ints, seconds: float, 
     if severity > host.peak:
         host.peak = severity
         host.question = budget.PEERS if 2 * host.verdict.unlike > host.verdict.evidence else budget.PAST
-    if severity > 1 or (severity >= CLEAR and table[host.verdict.strongest].state != NORMAL):
+    if severity > 1:
         host.leading = host.verdict.strongest
     for id in ids:
         _follow_series(host, table, ids, id, seconds, threshold, group.absorb_after, tuning)
@@ -111,8 +111,8 @@ def _follow_series(
             episodes.begin(series, now)
         if id == host.leading or own >= CLEAR * threshold:
             episodes.note_cause(series, now, tuning)
-        episode.flagged += seconds
     if series.state != NORMAL and (takes_part or episodes.is_away(series, now)):
+        episode.flagged += seconds
         series.state, episode.active = episodes.classify(series, severity, threshold, tuning), True
         if episodes.is_due(series, absorb_after, tuning):
             episodes.accept(series, host, now, series.state == LASTING, tuning)
